@@ -1,0 +1,25 @@
+"""DecisionLab: which decision model, at what threshold, and how often will it be wrong when it acts?"""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .errors import LabError as LabError
+    from .lab import Lab as Lab
+
+__version__ = "0.1.0"
+
+# The libraries read these as they are imported, so they are set before any of them is.
+os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+
+_HOMES = {"Lab": ".lab", "LabError": ".errors"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import the public names on first use, which keeps `decisionlab --help` instant."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)

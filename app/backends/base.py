@@ -1,0 +1,62 @@
+"""The contract between the lab and a model family."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from ..decisions import Decision, Reading
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Facts:
+    """How a loaded model describes itself."""
+
+    revision: str  # changes whenever the checkpoint does
+    device: str  # the one that really runs
+    engine: str
+    precision: str
+    confidence: str  # how its makers define confidence, in a few words
+    prompt: str = ""  # names whatever else shapes its answers, such as the wording of hypotheses
+    parameters: int | None = None
+    drift: float | None = None  # the largest change in a probability that lower precision caused in the check
+    engine_note: str = ""  # why this engine and precision
+
+    @property
+    def identity(self) -> dict[str, str]:
+        """What must be unchanged for a stored answer, or a certified bound, to still hold."""
+        return {"revision": self.revision, "engine": self.engine, "precision": self.precision, "prompt": self.prompt}
+
+
+class Backend(ABC):
+    facts: Facts
+    trained_on: frozenset[int] = frozenset()  # `state_hash` of the rows that it must not be judged on
+
+    @abstractmethod
+    def predict(self, decisions: Sequence[Decision]) -> list[dict[str, Reading]]:
+        """A reading for every question of every decision. Long work calls `check_stop()` between its steps."""
+
+
+class Loading(Protocol):
+    """What the lab lends a model while it loads."""
+
+    def report(self, step: str, share: float | None = None) -> None:
+        """Show what is happening, and the share of it that is done."""
+
+    def on_device(self, work: Callable[[], T]) -> T:
+        """Do heavy work under the device lock. Downloads stay outside it."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A model that the lab knows of, whether or not it will load."""
+
+    key: str
+    name: str
+    family: str
+    origin: str  # a Hub repo, a folder's name or a server's address
+    load: Callable[[Loading], Backend]
+    note: str = ""
+    remote: bool = False  # data leaves this machine; asked one decision a call, concurrently, outside the lock

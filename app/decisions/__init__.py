@@ -1,0 +1,36 @@
+"""The shared vocabulary: questions, decisions, answers, and the limits on them."""
+
+from .answers import MEASURES, Answer, Ask, Flag, Measure, Reading, Result, acts, confidence, normalise
+from .jsontext import Json, as_text, read_json, to_json, write_json
+from .parsing import RUN_LIMITS, Limits, parse_decision, parse_questions, parse_state
+from .questions import Case, Decision, Option, Question, QuestionType, state_hash, wire_questions
+
+__all__ = [
+    "MEASURES",
+    "RUN_LIMITS",
+    "Answer",
+    "Ask",
+    "Case",
+    "Decision",
+    "Flag",
+    "Json",
+    "Limits",
+    "Measure",
+    "Option",
+    "Question",
+    "QuestionType",
+    "Reading",
+    "Result",
+    "acts",
+    "as_text",
+    "confidence",
+    "normalise",
+    "parse_decision",
+    "parse_questions",
+    "parse_state",
+    "read_json",
+    "state_hash",
+    "to_json",
+    "wire_questions",
+    "write_json",
+]

@@ -1,0 +1,69 @@
+"""What is asked: a state, typed questions about it, and for a case the right answers."""
+
+import hashlib
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from .jsontext import Json, as_text
+
+QuestionType = Literal["choice", "score", "noul"]
+
+
+class Option(NamedTuple):
+    key: str  # a choice's label, a score's level from "0", or "true" and "false"
+    description: Json = None
+
+
+@dataclass(frozen=True)
+class Question:
+    type: QuestionType
+    instructions: Json
+    options: tuple[Option, ...]  # in the asker's order; a noul's are "true", then "false"
+    labels: Mapping[str, str] | None = None  # a noul's own words for "true" and "false"
+
+    @cached_property
+    def keys(self) -> tuple[str, ...]:
+        return tuple(option.key for option in self.options)
+
+    def wire(self) -> dict[str, Json]:
+        """The question as JSON, which parses back to an equal question."""
+        criteria: Json = dict(self.options)
+        if self.type == "score":
+            criteria = list(criteria.values())
+        elif self.type == "noul":
+            criteria = {key: text for key, text in self.options if text is not None}
+        fields = {"type": self.type, "instructions": self.instructions, "criteria": criteria, "labels": self.labels}
+        return {name: value for name, value in fields.items() if value}
+
+
+def wire_questions(questions: Mapping[str, Question]) -> dict[str, Json]:
+    return {name: question.wire() for name, question in questions.items()}
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    state: Json
+    questions: Mapping[str, Question]
+
+    def wire(self) -> dict[str, Json]:
+        return {"state": self.state, "questions": wire_questions(self.questions)}
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """A decision with the right option's key for some, all or none of its questions."""
+
+    id: str
+    decision: Decision
+    references: Mapping[str, str] = field(default_factory=dict)
+    tags: tuple[str, ...] = ()
+    high_stakes: tuple[str, ...] = ()
+
+
+def state_hash(state: Json) -> int:
+    """63 bits that identify a state whatever its letter case and spacing. Checkpoints store these: never change it."""
+    words = unicodedata.normalize("NFKC", as_text(state)).casefold().split()
+    return int.from_bytes(hashlib.blake2b(" ".join(words).encode(), digest_size=8).digest()) >> 1
