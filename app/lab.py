@@ -1,0 +1,217 @@
+"""The loaded models, the device lock and timing. Every interface reaches a model through here."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import copy_context
+from functools import partial
+from typing import Any, TypeVar
+
+from .backends.base import Backend, Facts
+from .backends.discovery import discover
+from .backends.slot import Slot
+from .decisions import Decision, Json, Limits, Reading, Result, normalise, parse_decision, to_json
+from .errors import InputError, ModelError, Stopped, explain, unknown
+from .settings import Settings, load_settings, split_commas
+from .stopping import Stop, check_stop
+
+T = TypeVar("T")
+Models = str | Iterable[str] | None
+"""Model keys, as a list or separated by commas. None or empty means all."""
+Emit = Callable[[str, int, Result], object]
+"""Takes a model's key, a decision's index and the result. It may be called from any thread."""
+
+REMOTE_CALLS_AT_ONCE = 8
+
+
+class Lab:
+    """Ask several decision models the same thing. Keyword arguments override settings: `Lab(engine="exact")`."""
+
+    def __init__(self, settings: Settings | None = None, **overrides: Any) -> None:
+        self.settings = settings or load_settings(**overrides)
+        self.limits = Limits(options=self.settings.max_options)
+        self._slots: dict[str, Slot] = {}
+        self._discovering = threading.Lock()
+        # One thread is the device lock: first come, first served, and torch keeps a single thread pool.
+        self._device = ThreadPoolExecutor(1, "device")
+        self._callers: dict[str, ThreadPoolExecutor] = defaultdict(lambda: ThreadPoolExecutor(REMOTE_CALLS_AT_ONCE))
+        self.refresh()
+        self._known(self.settings.load_order, "model in LOAD_ORDER")
+
+    def decide(self, state: Json, questions: Json, models: Models = None) -> dict[str, Json]:
+        """`{"results": {KEY: {"answers": ..., "ms": ...}}}`, as `POST /api/decide` gives. Models load as needed."""
+        decision = parse_decision(to_json(state, "The state"), to_json(questions, "The questions"), self.limits)
+        self.load(models)
+        return self.compare(self.select(models), decision)
+
+    def status(self) -> dict[str, Json]:
+        """A card for every model, as `GET /api/status` gives."""
+        slots = self._slots
+        settings = self.settings
+        env = {"models_dir": str(settings.models_dir), "shared": settings.shared, "engine": settings.engine}
+        return {"models": {key: slot.card() for key, slot in slots.items()}, "order": list(slots), "env": env}
+
+    # Which models there are
+
+    @property
+    def order(self) -> list[str]:
+        return list(self._slots)
+
+    def refresh(self) -> list[str]:
+        """Look for models again, and return the keys of the new ones."""
+        with self._discovering:
+            before, slots = self._slots, {}
+            for source in discover(self.settings):
+                slot = before.get(source.key) or Slot(source, self.on_device, not self.settings.spaces_zero_gpu)
+                slot.source = source
+                slots[source.key] = slot
+            self._slots = slots | {key: slot for key, slot in before.items() if slot.status != "error"}
+            return [key for key in slots if key not in before]
+
+    def select(self, models: Models = None) -> list[str]:
+        """The named keys, each once, or all of them."""
+        return self._known(split_commas(models) or []) or self.order
+
+    def _known(self, keys: Iterable[str], kind: str = "model") -> list[str]:
+        keys = list(dict.fromkeys(keys))
+        for key in keys:
+            if key not in self._slots:
+                raise InputError(unknown(kind, key, self._slots), ("models",))
+        return keys
+
+    def _slot(self, key: str) -> Slot:
+        self._known([key])
+        return self._slots[key]
+
+    def facts(self, key: str) -> Facts:
+        return self._slot(key).backend.facts
+
+    def trained_on(self, key: str) -> frozenset[int]:
+        return self._slot(key).backend.trained_on
+
+    # Loading
+
+    def load(self, models: Models = None) -> list[str]:
+        """Load the named models, or those in LOAD_ORDER, or all. Returns the keys of those that are ready."""
+        keys = self.select(models or self.settings.load_order)
+        for slot in map(self._slot, keys):
+            if slot.untried:
+                slot.queue()
+            slot.settle()
+        return [key for key in keys if self._slot(key).status == "ready"]
+
+    def require(self, models: Models = None) -> list[str]:
+        """The models for a study, loaded: every one that is named, or else all that will load."""
+        ready = self.load(models)
+        for key in self.select(models) if models else ():
+            if key not in ready:
+                card = self._slot(key).card()
+                raise ModelError(f"{key} did not load. {card.get('error', '')}", card.get("remedy", ""))
+        if not ready:
+            raise ModelError("No model loaded.", "`decisionlab models` shows why.")
+        return ready
+
+    def load_in_background(self, keys: Sequence[str]) -> None:
+        """Load these models, or load them again, one after another."""
+        slots = [self._slot(key) for key in keys]
+        for slot in slots:
+            slot.queue()
+        threading.Thread(target=lambda: list(map(Slot.settle, slots)), name="loader", daemon=True).start()
+
+    # Answering
+
+    def on_device(self, work: Callable[[], T]) -> T:
+        """Do work under the device lock."""
+        with _stopped_on_exit():
+            return _submit(self._device, work).result()
+
+    def ask(self, key: str, decisions: Sequence[Decision]) -> list[Result]:
+        """One model on a batch. A failure comes back as a result; only `Stopped` is raised."""
+        if not self._slot(key).source.remote:
+            return self._ask_local(key, decisions)
+        with _stopped_on_exit():
+            calls = [_submit(self._callers[key], partial(self._answer, key, [one])) for one in decisions]
+            return [call.result()[0] for call in calls]
+
+    def compare(self, keys: Sequence[str], decision: Decision) -> dict[str, Json]:
+        results: dict[str, Result] = dict.fromkeys(keys, Result())
+        self.answer_each(keys, [decision], lambda key, _, result: results.update({key: result}))
+        return {"results": results}
+
+    def answer_each(self, keys: Sequence[str], decisions: Sequence[Decision], emit: Emit) -> None:
+        """Every model on every decision, each timed alone and emitted as soon as it is ready."""
+        remote = [key for key in keys if self._slot(key).source.remote]
+
+        def call(key: str, index: int) -> None:
+            emit(key, index, _or_stopped(self._answer, key, decisions[index]))
+
+        with _stopped_on_exit():
+            indexes = range(len(decisions))
+            calls = [_submit(self._callers[key], partial(call, key, index)) for index in indexes for key in remote]
+            for answered in self._each_local([key for key in keys if key not in remote], decisions):
+                emit(*answered)
+            for pending in calls:
+                pending.result()
+
+    def _each_local(self, keys: Sequence[str], decisions: Sequence[Decision]) -> Iterator[tuple[str, int, Result]]:
+        for index, decision in enumerate(decisions):
+            for key in keys:
+                yield key, index, _or_stopped(self._ask_local, key, decision)
+
+    def _ask_local(self, key: str, decisions: Sequence[Decision]) -> list[Result]:
+        work = partial(self._answer, key, decisions)
+        # A model that is not ready says so at once, without queueing for the device.
+        return self.on_device(work) if self._slot(key).status == "ready" else work()
+
+    def _answer(self, key: str, decisions: Sequence[Decision]) -> list[Result]:
+        slot = self._slot(key)
+        try:
+            check_stop()
+            return _timed(slot.backend, decisions, slot.source.remote) if decisions else []
+        except Stopped:
+            raise
+        except Exception as error:
+            if len(decisions) == 1:
+                return [{"error": explain(error)}]
+        # One bad decision must not spoil the rest of its batch.
+        return [self._answer(key, [one])[0] for one in decisions]
+
+
+def _timed(backend: Backend, decisions: Sequence[Decision], remote: bool) -> list[Result]:
+    started = time.perf_counter()
+    batch = backend.predict(decisions)
+    ms = round((time.perf_counter() - started) * 1000 / len(decisions), 3)
+    facts = backend.facts
+    about: Result = {"ms": ms, "network": remote, "engine": facts.engine, "precision": facts.precision}
+    return [_result(decision, readings) | about for decision, readings in zip(decisions, batch, strict=True)]
+
+
+def _result(decision: Decision, readings: dict[str, Reading]) -> Result:
+    answers = {name: normalise(question, readings[name]) for name, question in decision.questions.items()}
+    return {"answers": answers, "tokens": sum(reading.tokens for reading in readings.values())}
+
+
+def _or_stopped(ask: Callable[[str, list[Decision]], list[Result]], key: str, decision: Decision) -> Result:
+    try:
+        return ask(key, [decision])[0]
+    except Stopped as stopped:
+        return {"error": str(stopped)}
+
+
+def _submit(pool: ThreadPoolExecutor, work: Callable[[], T]) -> Future[T]:
+    """The work takes the caller's context along, and with it the caller's reasons to stop."""
+    return pool.submit(copy_context().run, work)
+
+
+@contextmanager
+def _stopped_on_exit() -> Iterator[None]:
+    """Work handed to other threads ends when its caller does, on Ctrl-C for one."""
+    stop = Stop()
+    try:
+        with stop.watching():
+            yield
+    finally:
+        stop.request()

@@ -1,0 +1,1 @@
+"""Work that uses models: compare, probe, play, survey, train."""
