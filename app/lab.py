@@ -43,7 +43,7 @@ class Lab:
 
     def decide(self, state: Json, questions: Json, models: Models = None) -> dict[str, Json]:
         """`{"results": {KEY: {"answers": ..., "ms": ...}}}`, as `POST /api/decide` gives. Models load as needed."""
-        decision = parse_decision(to_json(state, "The state"), to_json(questions, "The questions"), self.limits)
+        decision = parse_decision(to_json(state, "The state"), to_json(questions, "`questions`"), self.limits)
         self.load(models)
         return self.compare(self.select(models), decision)
 
@@ -114,12 +114,12 @@ class Lab:
             raise ModelError("No model loaded.", "`decisionlab models` shows why.")
         return ready
 
-    def load_in_background(self, keys: Sequence[str]) -> None:
-        """Load these models, or load them again, one after another."""
+    def schedule(self, keys: Iterable[str]) -> threading.Thread:
+        """Mark these models as loading. Once started, the thread loads them, or loads them again, one by one."""
         slots = [self._slot(key) for key in keys]
         for slot in slots:
             slot.queue()
-        threading.Thread(target=lambda: list(map(Slot.settle, slots)), name="loader", daemon=True).start()
+        return threading.Thread(target=lambda: list(map(Slot.settle, slots)), name="loader", daemon=True)
 
     # Answering
 

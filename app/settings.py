@@ -37,6 +37,8 @@ class Settings(BaseSettings):
     device: Annotated[Literal["auto", "cuda", "cpu"], AnyCase] = "auto"
     engine: Annotated[Literal["auto", "exact", "reference"], AnyCase] = "auto"
     dlab_bind: str = "127.0.0.1"
+    dlab_listen: str = ""
+    dlab_hosts: Words = []
     dlab_data: Place = Field(default_factory=lambda: user_data_path("decisionlab", appauthor=False))
     models_dir: Place = Path("models")
     models_file: Place = Path("models.toml")
@@ -61,8 +63,9 @@ class Settings(BaseSettings):
     api_base_url: str = ""
     model_name: str = ""
 
-    # Hugging Face sets these two.
+    # Hugging Face sets these.
     space_id: str = ""
+    space_host: Words = []
     spaces_zero_gpu: bool = False
 
     @property

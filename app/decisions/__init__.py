@@ -2,7 +2,7 @@
 
 from .answers import MEASURES, Answer, Ask, Flag, Measure, Reading, Result, acts, confidence, normalise
 from .jsontext import Json, as_text, read_json, to_json, write_json
-from .parsing import RUN_LIMITS, Limits, parse_decision, parse_questions, parse_state
+from .parsing import RUN_LIMITS, Limits, parse_decision, parse_questions, parse_state, state_from_text
 from .questions import Case, Decision, Option, Question, QuestionType, state_hash, wire_questions
 
 __all__ = [
@@ -29,6 +29,7 @@ __all__ = [
     "parse_questions",
     "parse_state",
     "read_json",
+    "state_from_text",
     "state_hash",
     "to_json",
     "wire_questions",

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from typing import get_args
 
 from ..errors import InputError, quoted, unknown
-from .jsontext import Json, as_text
+from .jsontext import Json, as_text, read_json, to_json
 from .questions import Decision, Option, Question, QuestionType
 
 _FIELDS = ("type", "instructions", "criteria", "labels")
@@ -33,6 +33,15 @@ def parse_state(state: Json) -> Json:
     if not isinstance(state, str | dict | list):
         raise InputError("The state must be text, a JSON object or a list.", ("state",))
     return state
+
+
+def state_from_text(text: str) -> Json:
+    """A typed state: a JSON object or list if it is one, else the text itself."""
+    try:
+        value = read_json(text, "The state")
+    except InputError:
+        return to_json(text, "The state")
+    return value if isinstance(value, dict | list) else text
 
 
 def parse_questions(questions: Json, limits: Limits) -> dict[str, Question]:

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Annotated, TypeVar
 
@@ -58,14 +58,14 @@ class Context:
     async def with_models(self, request: Request, work: Callable[[], T], rounds: int = 1) -> T:
         """Do work that calls models: within the limits, off the event loop, and only while the client is there."""
         with self.admitted(rounds) as stop, stop.watching():
-            watcher = asyncio.create_task(_stop_when_gone(request, stop))
+            watcher = asyncio.create_task(stop_when_gone(request, stop))
             try:
                 return await run_in_threadpool(work)
             finally:
                 watcher.cancel()
 
 
-async def _stop_when_gone(request: Request, stop: Stop) -> None:
+async def stop_when_gone(request: Request, stop: Stop) -> None:
     while (await request.receive())["type"] != "http.disconnect":
         pass
     stop.request()
@@ -91,6 +91,10 @@ def parse_as(shape: type[Shape], body: Json) -> Shape:
     try:
         return shape.model_validate(body)
     except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))[:100] or "The body"
-        raise InputError(f"{place}: {first['msg']}.", first["loc"]) from None
+        raise input_error(error.errors()[0]) from None
+
+
+def input_error(problem: Mapping[str, Json]) -> InputError:
+    """One of pydantic's complaints, in the lab's words."""
+    place = ".".join(map(str, problem["loc"]))[:100] or "The body"
+    return InputError(f"{place}: {problem['msg']}.", problem["loc"])

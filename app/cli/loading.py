@@ -1,0 +1,24 @@
+"""Loading models from a command, with each one's progress on show."""
+
+import threading
+
+from ..lab import Lab, Models
+from .common import progress_bar
+
+
+def load_with_progress(lab: Lab, models: Models) -> None:
+    loaded = threading.Event()
+    with progress_bar() as progress:
+
+        def watch() -> None:
+            while not loaded.wait(0.2):
+                for card in lab.status()["models"].values():
+                    if card["status"] == "loading":
+                        share = card["progress"]
+                        progress(f"{card['name']}: {card['step']}", share or 0, 0 if share is None else 1)
+
+        threading.Thread(target=watch, daemon=True).start()
+        try:
+            lab.load(models)
+        finally:
+            loaded.set()

@@ -1,0 +1,30 @@
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from .common import say
+
+DEFAULT_PORT = 9910
+PortOption = Annotated[int, typer.Option(min=1, max=65535, help="The port to serve on.")]
+
+
+def serve(port: PortOption = DEFAULT_PORT) -> None:
+    """Serve the lab in the browser, over HTTP and through Gradio."""
+    from ..settings import load_settings
+    from ..web import server
+
+    settings = load_settings()
+
+    def announce(url: str) -> None:
+        say(f"DecisionLab is at {url}  (Ctrl-C stops it)", "bold")
+        if settings.shared:
+            say("This lab is shared: anyone who can reach it can use it, and it stores no runs.", "yellow")
+
+    try:
+        server.serve(settings, None if settings.space_id else port, announce)
+    except KeyboardInterrupt:
+        # A load or a forward pass cannot be interrupted, and all that is stored survives a kill, so do not wait.
+        sys.stdout.flush()
+        os._exit(0)

@@ -1,0 +1,61 @@
+"""The lab's FastAPI app: the routers, the page, and errors as JSON."""
+
+import mimetypes
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from ..errors import LabError
+from . import core
+from .context import Context, input_error
+from .replies import error_reply, message_reply
+
+STATIC = Path(__file__).parent.parent / "static"
+
+
+def create_app(context: Context) -> FastAPI:
+    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    app.state.context = context
+    app.include_router(core.router)
+    for name in ("runs", "environments", "openenv", "survey", "training", "policies", "systemone"):
+        if find_spec(f"{__package__}.{name}"):
+            try:
+                app.include_router(import_module(f"{__package__}.{name}").router)
+            except Exception as error:
+                print(f"ROUTER {name} IS BROKEN: {error!r}")
+    # Windows' registry may call .js plain text, and browsers refuse such modules.
+    mimetypes.add_type("text/javascript", ".js")
+    app.mount("/static", StaticFiles(directory=STATIC))
+    app.add_api_route("/", _page, methods=["GET", "HEAD"])
+    app.exception_handler(LabError)(_refused)
+    app.exception_handler(RequestValidationError)(_bad_parameter)
+    app.exception_handler(HTTPException)(_no_such_route)
+    app.exception_handler(ClientDisconnect)(_client_left)
+    return app
+
+
+async def _page() -> Response:
+    return FileResponse(STATIC / "index.html")
+
+
+async def _refused(request: Request, error: LabError) -> Response:
+    return error_reply(error, request.scope["path"])
+
+
+async def _bad_parameter(request: Request, error: RequestValidationError) -> Response:
+    return await _refused(request, input_error(error.errors()[0]))
+
+
+async def _no_such_route(request: Request, error: HTTPException) -> Response:
+    return message_reply(f"{error.detail}.", error.status_code, request.scope["path"], dict(error.headers or {}))
+
+
+async def _client_left(request: Request, error: ClientDisconnect) -> Response:
+    return Response(status_code=400)

@@ -1,0 +1,107 @@
+"""Several decisions in, one line of JSON out for each answer as soon as it is ready."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import ExitStack
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, Field
+
+from ..decisions import Case, Json, Result, parse_decision, write_json
+from ..errors import NotFound, unknown
+from ..lab import Lab
+from .context import Body, Context, Ctx, parse_as, stop_when_gone
+
+MAX_DECISIONS = 200
+MAX_ROUNDS = 15  # a scoreboard may take this many times the limit of one decision
+
+router = APIRouter()
+
+
+class Asked(BaseModel):
+    models: list[str] | str | None = None
+
+
+class Item(BaseModel):
+    """A demo, a stored case, or a decision written out."""
+
+    demo: str | None = None
+    run: str | None = None
+    case: int | str = 0
+    state: Json = None
+    questions: Json = None
+
+
+class Batch(Asked):
+    decisions: list[Item] = Field(min_length=1, max_length=MAX_DECISIONS)
+    score: bool = False
+
+
+async def _until_sent() -> AsyncIterator[ExitStack]:
+    with ExitStack() as stack:
+        yield stack
+
+
+@router.post("/stream")
+async def stream(
+    request: Request, body: Body, ctx: Ctx, until_sent: Annotated[ExitStack, Depends(_until_sent)]
+) -> StreamingResponse:
+    batch = parse_as(Batch, body)
+    keys = ctx.lab.select(batch.models)
+    stop = until_sent.enter_context(ctx.admitted(rounds=min(len(batch.decisions), MAX_ROUNDS)))
+    cases = await run_in_threadpool(lambda: [_case(ctx, item) for item in batch.decisions])
+    until_sent.callback(asyncio.create_task(stop_when_gone(request, stop)).cancel)
+
+    def work(send: Callable[[Json], object]) -> None:
+        with stop.watching():
+            results = _answer(ctx.lab, keys, cases, send)
+        if batch.score and not stop.requested:
+            from ..analysis import scoreboard
+
+            send({"summary": scoreboard(cases, results)})
+
+    return StreamingResponse(_lines(work), media_type="application/x-ndjson")
+
+
+def _case(ctx: Context, item: Item) -> Case:
+    if item.demo is not None:
+        from ..suites import load_demos
+
+        demos = {demo.case.id: demo.case for demo in load_demos()}
+        if item.demo not in demos:
+            raise NotFound(unknown("demo", item.demo, demos))
+        return demos[item.demo]
+    if item.run is not None:
+        from .runs import stored_decision
+
+        return Case("", stored_decision(ctx, item.run, item.case))
+    return Case("", parse_decision(item.state, item.questions, ctx.lab.limits))
+
+
+def _answer(
+    lab: Lab, keys: Sequence[str], cases: Sequence[Case], send: Callable[[Json], object]
+) -> dict[str, list[Result]]:
+    results = {key: [Result()] * len(cases) for key in keys}
+
+    def emit(key: str, index: int, result: Result) -> None:
+        results[key][index] = result
+        send({"model": key, "index": index, "result": result})
+
+    lab.answer_each(keys, [case.decision for case in cases], emit)
+    return results
+
+
+async def _lines(work: Callable[[Callable[[Json], object]], None]) -> AsyncIterator[str]:
+    """Run `work` in a thread, and yield what it sends."""
+    loop = asyncio.get_running_loop()
+    lines: asyncio.Queue[str] = asyncio.Queue()
+    worker = asyncio.create_task(
+        run_in_threadpool(work, lambda value: loop.call_soon_threadsafe(lines.put_nowait, write_json(value) + "\n"))
+    )
+    worker.add_done_callback(lambda _: lines.put_nowait(""))
+    while line := await lines.get():
+        yield line
+    await worker
