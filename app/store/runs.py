@@ -1,0 +1,217 @@
+"""Runs of every kind: what each is about, who is working on it, and how it ended."""
+
+import json
+import secrets
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any, Literal
+
+from filelock import FileLock, Timeout
+
+from ..decisions import Json, write_json
+from ..errors import Busy, NotFound, quoted
+from ..settings import Settings
+from .database import FORMAT, Database
+from .sheet import Sheet
+
+SHARED_BYTES = 256 * 2**20
+_COLUMNS = "id, kind, title, created, done, headline, about, models, versions"
+_PACKAGES = ("decisionlab", "torch", "transformers", "laya")
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    kind: str
+    title: str
+    created: str
+    status: Literal["running", "stopped", "done"]
+    headline: str
+    about: dict[str, Json]  # its settings
+    models: dict[str, Json]  # by key, each with the `identity` that its answers belong to
+    versions: dict[str, Json]  # of the format and the packages, when it began
+
+
+class Store:
+    """The runs on this computer. Any number of threads and processes may use them at once."""
+
+    id_bytes = 5
+
+    def __init__(self, path: Path | None) -> None:
+        self._db = Database(path)
+
+    def __enter__(self) -> "Store":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._db.close()
+
+    def together(self) -> AbstractContextManager[object]:
+        """Make several changes as one."""
+        return self._db.writing()
+
+    # Runs
+
+    def begin(self, kind: str, title: str, about: Json, models: Json) -> Run:
+        run_id, created = secrets.token_hex(self.id_bytes), datetime.now(UTC).isoformat(timespec="seconds")
+        values = run_id, kind, title, created, *map(write_json, (about, models, _versions()))
+        with self._db.writing() as db:
+            db.execute(
+                "INSERT INTO runs (id, kind, title, created, about, models, versions) VALUES (?,?,?,?,?,?,?)", values
+            )
+        return self.get(run_id)
+
+    def update(self, run_id: str, *, about: Json = None, models: Json = None) -> None:
+        fields = {"about": about, "models": models}
+        self._set(run_id, {name: write_json(value) for name, value in fields.items() if value is not None})
+
+    def finish(self, run_id: str, headline: str, result: Json = None) -> None:
+        self._set(run_id, {"done": True, "headline": headline, "result": write_json(result)})
+
+    def reopen(self, run_id: str) -> None:
+        self._set(run_id, {"done": False, "headline": ""})
+
+    def get(self, run_id: str) -> Run:
+        return self._run(self._row(run_id, _COLUMNS))
+
+    def result(self, run_id: str) -> Json:
+        return json.loads(self._row(run_id, "result")[0])
+
+    def sheet(self, run_id: str) -> Sheet:
+        return Sheet(self._db, self._number(run_id))
+
+    def delete(self, run_id: str) -> None:
+        with self.working_on(run_id), self._db.writing() as db:
+            db.execute("DELETE FROM runs WHERE id = ?", [run_id])
+        self._drop_lock(run_id)
+
+    def _row(self, run_id: str, columns: str) -> Any:
+        for row in self._db.rows(f"SELECT {columns} FROM runs WHERE id = ?", [run_id if run_id.isalnum() else ""]):
+            return row
+        raise NotFound(f"There is no run {quoted(run_id)}.")
+
+    def _number(self, run_id: str) -> int:
+        return int(self._row(run_id, "number")[0])
+
+    def _run(self, row: Any) -> Run:
+        run_id, kind, title, created, done, headline, *documents = row
+        status: Any = "done" if done else "running" if self._is_claimed(run_id) else "stopped"
+        return Run(run_id, kind, title, created, status, headline, *map(json.loads, documents))
+
+    def _set(self, run_id: str, fields: Mapping[str, object]) -> None:
+        with self._db.writing() as db:
+            for name, value in fields.items():
+                db.execute(f"UPDATE runs SET {name} = ? WHERE number = ?", [value, self._number(run_id)])
+
+    # Records: what a run keeps as it goes, other than answers to cases
+
+    def keep(self, run_id: str, key: str, records: Mapping[int, Json]) -> None:
+        with self._db.writing() as db:
+            run = self._number(run_id)
+            rows = ((run, key, number, write_json(record)) for number, record in records.items())
+            db.executemany("INSERT OR REPLACE INTO records VALUES (?,?,?,?)", rows)
+
+    def kept(self, run_id: str, key: str) -> dict[int, Json]:
+        query = "SELECT number, record FROM records WHERE run = ? AND key = ? ORDER BY number"
+        return {number: json.loads(record) for number, record in self._db.rows(query, [self._number(run_id), key])}
+
+    def forget(self, run_id: str, key: str) -> None:
+        with self._db.writing() as db:
+            db.execute("DELETE FROM records WHERE run = ? AND key = ?", [self._number(run_id), key])
+
+    # Who is working on a run
+
+    @contextmanager
+    def working_on(self, run_id: str) -> Iterator[None]:
+        """Be the only one to change a run. The system frees the claim when its process dies."""
+        self._number(run_id)
+        with ExitStack() as claim:
+            with self._db.explaining():
+                try:
+                    claim.enter_context(self._claim(run_id, seconds=0.5))  # outlasts another's glance at the status
+                except Timeout:
+                    raise Busy(f"Run {run_id} is in progress. Wait for it, or stop it first.") from None
+            yield
+
+    def _is_claimed(self, run_id: str) -> bool:
+        try:
+            with self._claim(run_id, seconds=0.02):
+                return False
+        except OSError as error:
+            return isinstance(error, Timeout)
+
+    def _claim(self, run_id: str, seconds: float) -> AbstractContextManager[object]:
+        return FileLock(self._lock_file(run_id)).acquire(seconds, poll_interval=0.01)
+
+    def _lock_file(self, run_id: str) -> Path:
+        return Path(self._db.path or "").with_name("locks") / run_id
+
+    def _drop_lock(self, run_id: str) -> None:
+        with suppress(OSError):
+            self._lock_file(run_id).unlink()
+
+    def list(self) -> list[Run]:
+        """Newest first."""
+        return [self._run(row) for row in self._db.rows(f"SELECT {_COLUMNS} FROM runs ORDER BY number DESC")]
+
+
+class _MemoryStore(Store):
+    """A shared lab's runs: never written down or listed, and dropped oldest first to make room."""
+
+    id_bytes = 16
+
+    def __init__(self, size: int) -> None:
+        super().__init__(None)
+        self._db.limit_size(size)
+        self._size = size
+        self._locks: dict[str, threading.Lock] = {}
+
+    def begin(self, kind: str, title: str, about: Json, models: Json) -> Run:
+        self._make_room()
+        return super().begin(kind, title, about, models)
+
+    def _make_room(self) -> None:
+        for run in reversed(super().list()):
+            if self._db.size <= self._size // 2:
+                return
+            if run.status != "running":
+                self.delete(run.id)
+
+    @contextmanager
+    def _claim(self, run_id: str, seconds: float) -> Iterator[None]:
+        lock = self._locks.setdefault(run_id, threading.Lock())
+        if not lock.acquire(timeout=seconds):
+            raise Timeout(run_id)
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _drop_lock(self, run_id: str) -> None:
+        self._locks.pop(run_id, None)
+
+    def list(self) -> list[Run]:
+        return []
+
+
+def open_store(settings: Settings) -> Store:
+    return Store(settings.dlab_data / "runs.db")
+
+
+def memory_store(size: int = SHARED_BYTES) -> Store:
+    return _MemoryStore(size)
+
+
+@cache
+def _versions() -> dict[str, Json]:
+    versions: dict[str, Json] = {"format": FORMAT}
+    for package in _PACKAGES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[package] = metadata.version(package)
+    return versions
