@@ -1,0 +1,45 @@
+"""A script: a workbook's bytes in, its fullest visible sheet out as JSON.
+
+It runs as a process of its own, with capped memory, because a tiny workbook can ask for gigabytes (one stray cell in
+the far corner is enough) and a failed allocation in the reader ends the whole process.
+"""
+
+import contextlib
+import io
+import json
+import sys
+
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+MAX_MEMORY = 3 * 2**29
+
+
+def cell_text(value: object) -> str:
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def fullest_sheet(data: bytes) -> dict[str, object]:
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    sheets = {
+        sheet.name: book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+        for sheet in book.sheets_metadata
+        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
+    }
+    filled = {name: sum(len(row) - row.count("") for row in rows) for name, rows in sheets.items()}
+    name = max(filled, key=filled.__getitem__)
+    others = [other for other, cells in filled.items() if cells and other != name]
+    return {"name": name, "others": others, "rows": [list(map(cell_text, row)) for row in sheets[name]]}
+
+
+def main() -> None:
+    if sys.platform != "win32":
+        import resource
+
+        with contextlib.suppress(ValueError, OSError):  # macOS refuses some limits
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY, MAX_MEMORY))
+    sys.stdout.write(json.dumps(fullest_sheet(sys.stdin.buffer.read())))
+
+
+if __name__ == "__main__":
+    main()
