@@ -78,6 +78,10 @@ class Settings(BaseSettings):
         """Where models trained in the page go, because `models_dir` may be read-only."""
         return self.dlab_data / "models"
 
+    @property
+    def surveys_dir(self) -> Path:
+        return self.dlab_data / "surveys"
+
 
 def is_loopback(host: str) -> bool:
     try:

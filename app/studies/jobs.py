@@ -72,12 +72,15 @@ class Jobs:
         self._jobs: dict[str, Job] = {}
         self._lock = threading.Lock()
 
+    def check_room(self) -> None:
+        if sum(job.status == "running" for job in list(self._jobs.values())) >= MAX_RUNNING:
+            raise Busy(f"{MAX_RUNNING} jobs are running, which is the limit. Wait for one, or cancel it.")
+
     def start(self, kind: str, work: Callable[[Progress], Json]) -> Job:
         job = Job(kind)
         with self._lock:
+            self.check_room()
             finished = [old for old in self._jobs.values() if old.status != "running"]
-            if len(self._jobs) - len(finished) >= MAX_RUNNING:
-                raise Busy(f"{MAX_RUNNING} jobs are running, which is the limit. Wait for one, or cancel it.")
             for old in finished[:-MAX_KEPT]:
                 del self._jobs[old.id]
             self._jobs[job.id] = job

@@ -12,9 +12,10 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from ..decisions.shapes import input_error
 from ..errors import LabError
 from . import core
-from .context import Context, input_error
+from .context import Context
 from .replies import error_reply, message_reply
 
 STATIC = Path(__file__).parent.parent / "static"

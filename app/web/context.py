@@ -2,23 +2,22 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, TypeVar
 
 from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel, ValidationError
 from starlette.requests import HTTPConnection
 
 from ..decisions import Json, read_json
+from ..decisions.shapes import parse_as as parse_as
 from ..errors import Busy, Forbidden, InputError
 from ..lab import Lab
 from ..stopping import Stop
 from ..studies.jobs import Jobs
 
 T = TypeVar("T")
-Shape = TypeVar("Shape", bound=BaseModel)
 
 
 class Context:
@@ -85,16 +84,3 @@ async def _json_object(request: Request) -> dict[str, Json]:
 
 Ctx = Annotated[Context, Depends(_context)]
 Body = Annotated[dict[str, Json], Depends(_json_object)]
-
-
-def parse_as(shape: type[Shape], body: Json) -> Shape:
-    try:
-        return shape.model_validate(body)
-    except ValidationError as error:
-        raise input_error(error.errors()[0]) from None
-
-
-def input_error(problem: Mapping[str, Json]) -> InputError:
-    """One of pydantic's complaints, in the lab's words."""
-    place = ".".join(map(str, problem["loc"]))[:100] or "The body"
-    return InputError(f"{place}: {problem['msg']}.", problem["loc"])

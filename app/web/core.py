@@ -8,6 +8,7 @@ from fastapi.responses import JSONResponse
 from .. import __version__
 from ..decisions import Json, parse_decision
 from ..errors import Forbidden, NotFound, unknown
+from ..suites import load_demos, load_groups
 from . import stream
 from .context import Body, Ctx, parse_as
 
@@ -47,15 +48,11 @@ def reload(key: str, ctx: Ctx) -> Json:
 
 @router.get("/demos")
 def demos(group: str | None = None) -> Json:
-    from ..suites import load_demos
-
     return JSONResponse([demo.wire() for demo in load_demos(group)])
 
 
 @router.get("/groups")
 def groups() -> Json:
-    from ..suites import load_groups
-
     return load_groups()
 
 

@@ -52,7 +52,7 @@ async def stream(
     batch = parse_as(Batch, body)
     keys = ctx.lab.select(batch.models)
     stop = until_sent.enter_context(ctx.admitted(rounds=min(len(batch.decisions), MAX_ROUNDS)))
-    cases = await run_in_threadpool(lambda: [_case(ctx, item) for item in batch.decisions])
+    cases = await run_in_threadpool(lambda: [case_of(ctx, item) for item in batch.decisions])
     until_sent.callback(asyncio.create_task(stop_when_gone(request, stop)).cancel)
 
     def work(send: Callable[[Json], object]) -> None:
@@ -66,7 +66,7 @@ async def stream(
     return StreamingResponse(_lines(work), media_type="application/x-ndjson")
 
 
-def _case(ctx: Context, item: Item) -> Case:
+def case_of(ctx: Context, item: Item) -> Case:
     if item.demo is not None:
         from ..suites import load_demos
 

@@ -1,0 +1,69 @@
+"""Putting the survey's prompts to the models, or to the mock."""
+
+import hashlib
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from ...decisions import Answer, Ask, Decision, Reading, Result, normalise, write_json
+from ...errors import ModelError
+from ...stopping import check_stop
+from ..jobs import Progress
+from .design import QUESTION, QUESTION_NAME
+
+MOCK = "mock"
+BATCH = 4  # fixed, so that the same survey gives the same last digits
+
+
+@dataclass(frozen=True)
+class Valuation:
+    answer: int  # the most probable level, from 1
+    mean: float | None  # of the distribution; None from a model that gives none
+    variance: float | None
+
+
+def prompt_hash(prompt: Decision) -> str:
+    return hashlib.sha256(write_json(prompt.wire()).encode()).hexdigest()[:16]
+
+
+def mock_ask(seed: int) -> Ask:
+    """A seeded hash in place of a model, for trying the pipeline."""
+
+    def result(prompt: Decision) -> Result:
+        weights = hashlib.sha256(f"{seed}:{prompt_hash(prompt)}".encode()).digest()[: len(QUESTION.options)]
+        return {"answers": {QUESTION_NAME: normalise(QUESTION, Reading([1 + weight**4 for weight in weights]))}}
+
+    return lambda key, prompts: [result(prompt) for prompt in prompts]
+
+
+def ask_all(
+    ask: Ask, names: Mapping[str, str], prompts: Sequence[Decision], progress: Progress
+) -> tuple[dict[str, list[Valuation]], dict[str, str]]:
+    """Each model's valuations, and the reason for each model that gave none. A lookup table must have no holes."""
+    valuations: dict[str, list[Valuation]] = {}
+    failures: dict[str, str] = {}
+    for turn, (key, name) in enumerate(names.items()):
+        found: list[Valuation] = []
+        try:
+            for start in range(0, len(prompts), BATCH):
+                check_stop()
+                progress(f"Asking {name}", turn * len(prompts) + start, len(names) * len(prompts))
+                found += map(_valuation, ask(key, prompts[start : start + BATCH]))
+            valuations[key] = found
+        except ModelError as error:
+            failures[key] = str(error)
+    return valuations, failures
+
+
+def _valuation(result: Result) -> Valuation:
+    if "error" in result:
+        raise ModelError(result["error"])
+    answer: Answer = result["answers"][QUESTION_NAME]
+    for flag in answer["flags"]:
+        if flag["kind"] != "no_confidence":
+            raise ModelError(flag["message"])
+    level = int(answer["choice"]) + 1
+    if answer["flags"]:
+        return Valuation(level, None, None)
+    mean = answer["expected_level"]
+    return Valuation(level, mean + 1, math.fsum(p * (int(key) - mean) ** 2 for key, p in answer["probs"].items()))
