@@ -1,0 +1,55 @@
+/** Error when acting, against the share acted on, as the threshold falls. Lower and further right is better. */
+
+import { svg } from "../lib/dom.js";
+import { confidence, percent } from "../lib/format.js";
+import { modelClass, modelMarker, modelName } from "../lib/models.js";
+import { hitArea, linePath, mark, niceDomain, plot } from "./basics.js";
+
+/** @typedef {{threshold: number, coverage: number, error: number | null}} Point */
+/** @typedef {{key: string, points: Point[], at?: (Point & {low?: number, high?: number}) | null}} Curve `at` is the marked threshold */
+
+/**
+ * @param {Curve[]} curves
+ * @param {{width?: number, height?: number, maxError?: number, onSelect?: (key: string, point: Point) => void}} [options]
+ */
+export function coverageChart(curves, { width, height, maxError, onSelect } = {}) {
+  const errors = curves.flatMap(({ points, at }) => [...points.map(({ error }) => error ?? 0), at?.high ?? 0]);
+  const worst = errors.reduce((most, error) => Math.max(most, error), Math.max(0.1, (maxError ?? 0) * 1.2));
+  const frame = {
+    label: "Error when acting, against share acted on",
+    width,
+    height,
+    x: { domain: niceDomain([0, 1]), label: "Share acted on", format: percent },
+    y: { domain: niceDomain([0, worst]), label: "Error when acting", format: percent },
+  };
+  return plot(frame, (x, y) => [
+    maxError !== undefined && [
+      svg("line.guide", { x1: x(0), x2: x(1), y1: y(maxError), y2: y(maxError) }),
+      svg(
+        "text.halo",
+        { x: x(1), y: y(maxError) - 6, "text-anchor": "end" },
+        `${percent(maxError, (maxError * 100) % 1 > 1e-6 ? 1 : 0)} allowed`,
+      ),
+    ],
+    curves.map(({ key, points }) => {
+      const acting = points.filter(({ coverage }) => coverage > 0).sort((a, b) => a.coverage - b.coverage);
+      const d = linePath(acting.map(({ coverage, error }) => [x(coverage), y(error ?? 0)]));
+      return svg("path.line", { class: modelClass(key), d });
+    }),
+    curves.map(({ key, at }) => {
+      if (!at?.coverage || at.error === null) return null;
+      const [cx, cy] = [x(at.coverage), y(at.error)];
+      return mark(
+        { label: describe(key, at), class: modelClass(key), onSelect: onSelect && (() => onSelect(key, at)) },
+        at.high !== undefined && svg("line.whisker", { x1: cx, x2: cx, y1: y(at.low ?? at.error), y2: y(at.high) }),
+        hitArea(cx, cy),
+        modelMarker(key, cx, cy, 1.35),
+      );
+    }),
+  ]);
+}
+
+/** @param {string} key @param {Point} point */
+function describe(key, { threshold, coverage, error }) {
+  return `${modelName(key)} at ${confidence(threshold)}: acts on ${percent(coverage)}, and is wrong on ${percent(error)} of those`;
+}

@@ -1,0 +1,73 @@
+/** Numbers and dates as the page shows them. A missing value is a dash. */
+
+/** @typedef {number | null | undefined} Value */
+
+export const MISSING = "–";
+
+/** 1234.5 as "1,235", or "1,234.5" with one digit. @param {Value} value */
+export function number(value, digits = 0) {
+  return value == null
+    ? MISSING
+    : formatter(digits)
+        .format(value)
+        .replace(/^-(?=[0.]*$)/, "")
+        .replace("-", "−");
+}
+
+/** @type {Intl.NumberFormat[]} */
+const formatters = [];
+
+/** @param {number} digits */
+function formatter(digits) {
+  formatters[digits] ??= new Intl.NumberFormat("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+  return formatters[digits];
+}
+
+/** 0.714 as "71%". A share that is neither none nor all never rounds to 0% or 100%. @param {Value} share */
+export function percent(share, digits = 0) {
+  if (share == null) return MISSING;
+  const step = 10 ** -digits;
+  if (share > 0 && share * 100 < step / 2) return `<${number(step, digits)}%`;
+  if (share < 1 && share * 100 >= 100 - step / 2) return `>${number(100 - step, digits)}%`;
+  return `${number(share * 100, digits)}%`;
+}
+
+/** A confidence, rounded down so that it never seems to reach a threshold that it missed. @param {Value} value */
+export const confidence = (value) => (value == null ? MISSING : number(Math.floor(value * 100 + 1e-9) / 100, 2));
+
+/** An interval, as "62–80%". @param {Value} low @param {Value} high */
+export function percentRange(low, high, digits = 0) {
+  return low == null || high == null ? MISSING : `${number(low * 100, digits)}–${number(high * 100, digits)}%`;
+}
+
+/** A model's time: "0.4 ms", "38 ms", "1.25 s". @param {Value} ms */
+export function milliseconds(ms) {
+  if (ms == null) return MISSING;
+  if (ms < 0.05) return "<0.1 ms";
+  return ms < 999.5 ? `${number(ms, ms < 10 ? 1 : 0)} ms` : `${number(ms / 1000, ms < 10000 ? 2 : 1)} s`;
+}
+
+/** A wait: "8 s", "3 min", "1 h 20 min". @param {Value} seconds */
+export function duration(seconds) {
+  if (seconds == null) return MISSING;
+  if (seconds < 90) return `${Math.max(1, Math.round(seconds))} s`;
+  const minutes = Math.round(seconds / 60);
+  return minutes < 60 ? `${minutes} min` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+}
+
+/** 421000000 as "421M". @param {Value} value */
+export function compact(value) {
+  return value == null ? MISSING : value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
+}
+
+/** "1 case", "2,000 cases". @param {number} count @param {string} one */
+export const plural = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
+
+/** "A, B and C". @param {string[]} items */
+export const list = (items) => new Intl.ListFormat("en-GB").format(items);
+
+/** @param {string | number} when ISO text, or seconds since 1970 */
+export function dateTime(when) {
+  const date = new Date(typeof when === "number" ? when * 1000 : when);
+  return date.toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+}

@@ -1,0 +1,137 @@
+/** Buttons and form controls, each with a label and usable by keyboard. */
+
+import { fill, h, uniqueId } from "../lib/dom.js";
+import { icon } from "./icons.js";
+
+/** @import { Child, Props } from "../lib/dom.js" */
+/** @import { IconName } from "./icons.js" */
+/** @typedef {[value: string, label: string][]} Choices */
+
+/**
+ * @param {Child} label @param {(event: MouseEvent) => unknown} onclick
+ * @param {Props & {icon?: IconName}} [props] `class` may hold primary, quiet, danger and small
+ */
+export function button(label, onclick, { icon: name, ...props } = {}) {
+  return h("button.button", { type: "button", onclick, ...props }, name && icon(name), label);
+}
+
+/** @param {IconName} name @param {string} label @param {(event: MouseEvent) => unknown} onclick @param {Props} [props] */
+export function iconButton(name, label, onclick, props = {}) {
+  return h(
+    "button.button.quiet.square",
+    { type: "button", "aria-label": label, title: label, onclick, ...props },
+    icon(name),
+  );
+}
+
+/** @param {string} label @param {() => string} text @param {IconName} [name] */
+export function copyButton(label, text, name = "copy") {
+  const copy = async () => {
+    try {
+      await navigator.clipboard.writeText(text());
+      fill(element, icon("check"), "Copied");
+    } catch {
+      fill(element, icon("cross"), "Could not copy");
+    }
+    setTimeout(() => fill(element, icon(name), label), 1500);
+  };
+  const element = button(label, copy, { icon: name, class: "quiet small", "aria-live": "polite" });
+  return element;
+}
+
+/** A control under its label. @param {Child} label @param {HTMLElement} control @param {Child} [hint] */
+export function field(label, control, hint) {
+  control.id ||= uniqueId();
+  const note = hint ? h("p.note", { id: uniqueId() }, hint) : null;
+  if (note) control.setAttribute("aria-describedby", note.id);
+  return h("div.field", h("label", { for: control.id }, label), control, note);
+}
+
+/** @param {Choices} choices @param {string} value @param {(value: string) => void} onChange @param {Props} [props] */
+export function select(choices, value, onChange, props = {}) {
+  const options = choices.map(([value, label]) => h("option", { value }, label));
+  const element = h("select", { value, ...props }, options);
+  element.addEventListener("change", () => onChange(element.value));
+  return element;
+}
+
+/** @param {Child} label @param {boolean} checked @param {(checked: boolean) => void} onChange */
+export function checkbox(label, checked, onChange) {
+  const input = h("input", { type: "checkbox", checked });
+  input.addEventListener("change", () => onChange(input.checked));
+  return h("label.checkbox", input, label);
+}
+
+/** One of a few, side by side. @param {string} label @param {Choices} choices @param {string} chosen @param {(value: string) => void} onChange */
+export function segmented(label, choices, chosen, onChange) {
+  const name = uniqueId();
+  const segments = choices.map(([value, text]) => {
+    const onchange = () => onChange(value);
+    return h("label", h("input", { type: "radio", name, value, checked: value === chosen, onchange }), text);
+  });
+  return h("div.segmented", { role: "radiogroup", "aria-label": label }, segments);
+}
+
+/**
+ * @param {{label: string, value: number, min?: number, max?: number, step?: number, format?: (value: number) => string,
+ *   onInput: (value: number) => void, onChange?: (value: number) => void}} options `onChange` waits for the drag to end
+ */
+export function slider({
+  label,
+  value,
+  min = 0,
+  max = 1,
+  step = 0.01,
+  format = (at) => at.toFixed(2),
+  onInput,
+  onChange,
+}) {
+  const input = h("input", { type: "range", id: uniqueId(), min, max, step, value });
+  const shown = h("span.slider-value", { "aria-hidden": true });
+  const show = () => {
+    shown.textContent = input.ariaValueText = format(input.valueAsNumber);
+    input.style.setProperty("--share", String((input.valueAsNumber - min) / (max - min)));
+  };
+  input.addEventListener("input", show);
+  input.addEventListener("input", () => onInput(input.valueAsNumber));
+  input.addEventListener("change", () => onChange?.(input.valueAsNumber));
+  show();
+  return h("div.field", h("label", { for: input.id }, label), h("div.slider", input, shown));
+}
+
+/**
+ * Panels, of which one shows at a time and is drawn when it is chosen.
+ * @param {string} label @param {{id: string, label: Child, draw: () => Child}[]} items
+ * @param {string | null} [chosen] @param {(id: string) => void} [onChange]
+ */
+export function tabs(label, items, chosen, onChange) {
+  const panel = h("div.stack", { role: "tabpanel", id: uniqueId() });
+  const show = (/** @type {number} */ at) => {
+    for (const [index, tab] of buttons.entries()) {
+      tab.ariaSelected = String(index === at);
+      tab.tabIndex = index === at ? 0 : -1;
+    }
+    panel.setAttribute("aria-labelledby", buttons[at].id);
+    fill(panel, items[at].draw());
+  };
+  const choose = (/** @type {number} */ at) => {
+    show(at);
+    buttons[at].focus();
+    onChange?.(items[at].id);
+  };
+  const buttons = items.map((item, at) => {
+    const onkeydown = (/** @type {KeyboardEvent} */ { key }) => {
+      const step = { ArrowLeft: -1, ArrowRight: 1 }[key];
+      if (step) choose((at + step + items.length) % items.length);
+    };
+    const props = { type: "button", role: "tab", id: uniqueId(), "aria-controls": panel.id };
+    return h("button", { ...props, onclick: () => choose(at), onkeydown }, item.label);
+  });
+  show(
+    Math.max(
+      0,
+      items.findIndex(({ id }) => id === chosen),
+    ),
+  );
+  return h("div.stack", h("div.tabs", { role: "tablist", "aria-label": label }, buttons), panel);
+}

@@ -1,0 +1,68 @@
+/** Chooses among the models that are ready. The others take one link to Setup between them. */
+
+import { fill, h } from "../lib/dom.js";
+import { modelLabel } from "../lib/models.js";
+import { keysThatAre, watchStatus } from "../lib/status.js";
+import { recall, remember } from "../lib/storage.js";
+import { spinner } from "./feedback.js";
+import { icon } from "./icons.js";
+
+/** @import { Status } from "../lib/types.js" */
+
+const LEAVES = "Remote: data leaves this machine, and its time includes the network";
+
+/** @type {Map<string, boolean>} What the user ticked and unticked, shared by every view. */
+const preferred = new Map(recall("models") ?? []);
+
+/**
+ * Local models start ticked. A remote one is asked only once the user ticks it.
+ * @param {{signal: AbortSignal, onChange?: (keys: string[]) => void, label?: string, chosen?: string[]}} options
+ *   `onChange` also hears of a model that becomes ready; `chosen` replaces the user's usual choice
+ * @returns {{element: HTMLElement, selected: () => string[]}}
+ */
+export function modelPicker({ signal, onChange, label = "Models", chosen }) {
+  const ticks = chosen ? new Map(chosen.map((key) => [key, true])) : preferred;
+  const chips = h("div.chips");
+  /** @type {Status | undefined} */
+  let status;
+  let drawn = "";
+  let built = false;
+
+  const isTicked = (/** @type {string} */ key) => ticks.get(key) ?? !(chosen || status?.models[key].remote);
+  const selected = () => (status ? keysThatAre(status).filter(isTicked) : []);
+
+  /** @param {string} key @param {boolean} remote */
+  function chip(key, remote) {
+    const input = h("input", { type: "checkbox", checked: isTicked(key), value: key });
+    input.addEventListener("change", () => {
+      ticks.set(key, input.checked);
+      remember("models", [...preferred]);
+      onChange?.(selected());
+    });
+    const warning = remote && [icon("globe"), h("span.visually-hidden", LEAVES)];
+    return h("label.chip", { title: remote ? LEAVES : null }, input, modelLabel(key), warning);
+  }
+
+  watchStatus((latest) => {
+    status = latest;
+    const states = JSON.stringify(latest.order.map((key) => [key, latest.models[key].status]));
+    if (states === drawn) return;
+    drawn = states;
+    fill(
+      chips,
+      keysThatAre(latest).map((key) => chip(key, latest.models[key].remote)),
+      others(latest),
+    );
+    if (built) onChange?.(selected());
+  }, signal);
+  built = true;
+
+  return { element: h("fieldset.field", h("legend", label), chips), selected };
+}
+
+/** @param {Status} status */
+function others(status) {
+  const [loading, failed] = ["loading", "error"].map((state) => keysThatAre(status, state).length);
+  const text = [loading && `${loading} loading`, failed && `${failed} not loaded`].filter(Boolean).join(", ");
+  return text && h("a.chip-note", { href: "#/setup" }, loading > 0 && spinner(), text);
+}
