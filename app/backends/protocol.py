@@ -1,0 +1,97 @@
+"""Questions and answers in the JSON shape that LightDec's code, Laya's server and Jev all speak."""
+
+from collections.abc import Mapping
+
+from ..decisions import Decision, Flag, Json, Question, Reading, as_text
+from ..errors import ModelError, quoted
+from .cuts import state_cut
+
+_DEFAULT_INSTRUCTIONS = {"choice": "Which option fits?", "score": "Which level fits?", "noul": "Is this true?"}
+_ROUNDING_PER_OPTION = 0.005  # some servers round to two decimals
+
+
+def posed(question: Question) -> dict[str, Json]:
+    """The question as JSON. Other runtimes insist on instructions, which the lab lets a user leave out."""
+    wire = question.wire()
+    if not as_text(question.instructions).strip():
+        wire["instructions"] = _DEFAULT_INSTRUCTIONS[question.type]
+    return wire
+
+
+def read_reply(decision: Decision, reply: Json) -> dict[str, Reading]:
+    answers = reply.get("answers") if isinstance(reply, Mapping) else None
+    if not isinstance(answers, Mapping):
+        raise ModelError("Its reply has no answers.")
+    usage = reply["usage"] if isinstance(reply.get("usage"), Mapping) else {}
+    tokens = _count(usage.get("input_tokens"))
+    readings = {}
+    for position, (name, question) in enumerate(decision.questions.items()):
+        probs = _probabilities(name, question, answers.get(name))
+        readings[name] = Reading(probs, _reported_cuts(name, usage), 0 if position else tokens)
+    return readings
+
+
+def _count(value: Json) -> int:
+    return value if isinstance(value, int) and 0 <= value < 2**31 else 0
+
+
+def _probabilities(name: str, question: Question, answer: Json) -> list[float]:
+    try:
+        if not isinstance(answer, Mapping):
+            raise ModelError("is missing")
+        return _yes_and_no(answer) if question.type == "noul" else _by_option(question, answer)
+    except ModelError as fault:
+        raise ModelError(f"Its answer to {quoted(name)} {fault}.") from None
+
+
+def _yes_and_no(answer: Mapping[str, Json]) -> list[float]:
+    if (given := answer.get("p_true", answer.get("noul"))) is None:
+        raise ModelError("has neither p_true nor noul")
+    p_true = _probability(given)
+    return [p_true, 1 - p_true]
+
+
+def _by_option(question: Question, answer: Mapping[str, Json]) -> list[float]:
+    given = answer.get("probs", answer.get("probabilities"))
+    if not isinstance(given, Mapping):
+        raise ModelError("has no probabilities by option")
+    by_key = {str(key): value for key, value in given.items()}
+    probs = [_probability(by_key[key]) for key in _keys_used(question, list(by_key))]
+    if abs(sum(probs) - 1) > max(0.02, _ROUNDING_PER_OPTION * len(probs)):
+        raise ModelError(f"has probabilities that add up to {sum(probs):.3g}")
+    return probs
+
+
+def _keys_used(question: Question, given: list[str]) -> list[str]:
+    """A score's levels may come by index or by text. Where levels "1", "0" fit both, the order of the reply tells."""
+    spellings = [list(question.keys)]
+    if question.type == "score":
+        spellings.append([as_text(level) for _, level in question.options])
+    if given in spellings:
+        return given
+    for keys in spellings:
+        if set(keys) == set(given):
+            return keys
+    if strangers := [key for key in given if key not in spellings[-1] and key not in spellings[0]]:
+        raise ModelError(f"has the unknown option {quoted(strangers[0])}")
+    raise ModelError(f"leaves out the option {quoted(next(key for key in question.keys if key not in given))}")
+
+
+def _probability(value: Json) -> float:
+    if isinstance(value, bool) or not hasattr(value, "__float__") or not 0 <= value <= 1:
+        raise ModelError(f"gives {quoted(value, 20)} as a probability")
+    return float(value)
+
+
+def _reported_cuts(name: str, usage: Mapping[str, Json]) -> list[Flag]:
+    """Laya's `usage` tells of a cut state and of options that became alike; the lab's own server says more."""
+    flags: list[Flag] = []
+    affected = usage.get("truncated_questions")
+    if usage.get("truncated") and (not isinstance(affected, list) or name in affected):
+        total = _count(usage.get("state_tokens"))
+        flags += state_cut(total - _count(usage.get("state_tokens_dropped")), total) or [
+            {"kind": "state", "message": "It reports that it cut the state short."}
+        ]
+    if isinstance(collapsed := usage.get("options"), Mapping) and name in collapsed:
+        flags.append({"kind": "options", "message": "It reports that it cut the options until some were the same."})
+    return flags
