@@ -1,0 +1,106 @@
+"""DeBERTa v2 and v3 as a sequence classifier. Shapes as in tokens.py; Q is the number of columns that ask."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
+from transformers.modeling_outputs import SequenceClassifierOutput
+from transformers.models.deberta_v2.modeling_deberta_v2 import (
+    DebertaV2ForSequenceClassification,
+    make_log_bucket_position,
+)
+
+from .precision import Precision
+from .tokens import Tokens, join_heads, split_heads
+
+
+class Deberta(nn.Module):
+    """Called as `DebertaV2ForSequenceClassification` is, with padding on the right."""
+
+    @staticmethod
+    def covers(model: Any) -> bool:
+        if type(model) is not DebertaV2ForSequenceClassification:
+            return False
+        config, encoder = model.config, model.deberta.encoder
+        both_ways = encoder.relative_attention and set(config.pos_att_type or ()) == {"c2p", "p2c"}
+        return bool(both_ways and encoder.conv is None and config.hidden_act == "gelu")
+
+    def __init__(self, model: Any, precision: Precision) -> None:
+        super().__init__()
+        encoder = model.deberta.encoder
+        self.config, self.dtype = model.config, precision.attention
+        self.embeddings, self.pooler, self.classifier = model.deberta.embeddings, model.pooler, model.classifier
+        self.buckets, self.farthest = encoder.position_buckets, encoder.max_relative_positions
+        positions = encoder.get_rel_embedding()
+        self.span = len(positions) // 2
+        depths = torch.linspace(0, 1, len(encoder.layer)).tolist()
+        self.layers = [_Layer(*each, positions, precision) for each in zip(encoder.layer, depths, strict=True)]
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Any:
+        tokens = Tokens(attention_mask)
+        x = tokens.pack(self.embeddings(input_ids=input_ids, token_type_ids=token_type_ids))
+        reach, padding = self._reach(tokens.length, x.device), tokens.key_bias(self.dtype)
+        for layer in self.layers[:-1]:
+            x = layer.finish(x, tokens.pack(layer.attend(tokens.pad(layer.query(x)), x, tokens, reach, padding)))
+        # The pooler reads the first column alone.
+        layer, first = self.layers[-1], x[tokens.at(torch.zeros_like(input_ids[:, :1]))]
+        attended = layer.attend(layer.query(first)[:, None], x, tokens, reach[: tokens.length], padding)
+        logits = self.classifier(self.pooler(layer.finish(first, attended[:, 0])[:, None]))
+        return SequenceClassifierOutput(logits=logits)
+
+    def _reach(self, length: int, device: torch.device) -> Tensor:
+        """The position table's row for each distance from key to query, from 1 - L to L - 1."""
+        distances = torch.arange(1 - length, length, device=device)
+        if self.buckets > 0:
+            distances = make_log_bucket_position(distances, self.buckets, self.farthest).long()
+        return (distances + self.span).clamp_(0, 2 * self.span - 1)
+
+
+class _Layer:
+    def __init__(self, layer: Any, depth: float, positions: Tensor, precision: Precision) -> None:
+        attention = layer.attention.self
+        self.heads, self.dtype = attention.num_attention_heads, precision.attention
+        self.scale = (3 * attention.attention_head_size) ** -0.5
+        self.query = precision.pack(attention.query_proj, "attention_in", depth)
+        self.key = precision.pack(attention.key_proj, "attention_in", depth)
+        self.value = precision.pack(attention.value_proj, "attention_in", depth)
+        self.out = precision.pack(layer.attention.output.dense, "attention_out", depth)
+        self.up = precision.pack(layer.intermediate.dense, "mlp_in", depth)
+        self.down = precision.pack(layer.output.dense, "mlp_out", depth)
+        self.attention_norm, self.mlp_norm = layer.attention.output.LayerNorm, layer.output.LayerNorm
+        shared = attention.share_att_key
+        self.position_keys = self._project(attention.key_proj if shared else attention.pos_key_proj, positions)
+        self.position_queries = self._project(attention.query_proj if shared else attention.pos_query_proj, positions)
+
+    def _project(self, linear: nn.Linear, positions: Tensor) -> Tensor:
+        projected: Tensor = linear(positions) * self.scale
+        return projected.to(self.dtype)
+
+    def attend(self, queries: Tensor, x: Tensor, tokens: Tokens, reach: Tensor, padding: Tensor | None) -> Tensor:
+        """Attention of the first Q columns, [B, Q, H * D], over all of x."""
+        x = x.to(self.key.dtype)
+        q, k, v = (
+            split_heads(each.to(self.dtype), self.heads)
+            for each in (queries, tokens.pad(self.key(x)), tokens.pad(self.value(x)))
+        )
+        to_position = _by_distance(q, self.position_keys[reach.flip(0)])
+        from_position = _by_distance(k, self.position_queries[reach])
+        bias = torch.add(to_position, from_position.mT, out=q.new_empty(to_position.shape))
+        if padding is not None:
+            bias += padding
+        return join_heads(scaled_dot_product_attention(q, k, v, bias, scale=self.scale))
+
+    def finish(self, x: Tensor, attended: Tensor) -> Tensor:
+        x = self.attention_norm(x.add_(self.out(attended)))
+        x = self.mlp_norm(x.add_(self.down(self.up(x, "gelu"))))
+        return x
+
+
+def _by_distance(x: Tensor, table: Tensor) -> Tensor:
+    """result[b, h, i, j] = x[b, h, i] . table[j - i + rows - 1, h], read off one product through a skewed view."""
+    count, heads, rows, width = x.shape
+    reach = len(table)
+    scores = torch.bmm(x.transpose(0, 1).flatten(1, 2), table.view(reach, heads, width).permute(1, 2, 0))
+    strides = (rows * reach, count * rows * reach, reach - 1, 1)
+    return scores.as_strided((count, heads, rows, reach - rows + 1), strides, rows - 1)

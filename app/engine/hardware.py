@@ -1,0 +1,77 @@
+"""What this machine offers: its device, its usable cores and its native number formats."""
+
+import ctypes
+import gc
+import math
+import os
+import platform
+from contextlib import suppress
+from pathlib import Path
+
+import torch
+
+from ..errors import ModelError
+from ..settings import Settings
+
+CGROUP = Path("/sys/fs/cgroup")
+_TORCH_THREADS = torch.get_num_threads()  # torch's own choice: one for each physical core
+
+
+def pick_device(settings: Settings) -> str:
+    """The device that models load on. Also sizes torch's threads, unless OMP_NUM_THREADS does."""
+    if not os.environ.get("OMP_NUM_THREADS"):
+        torch.set_num_threads(min(_TORCH_THREADS, usable_cores()))
+    if settings.device != "cpu" and torch.cuda.is_available():
+        return "cuda"
+    if settings.device == "cuda":
+        raise ModelError("DEVICE is cuda, but torch finds no GPU.", "Install a CUDA build of torch, or unset DEVICE.")
+    return "cpu"
+
+
+def usable_cores(cgroup: Path = CGROUP) -> int:
+    """The cores that this process may run on, capped by a container's CPU quota."""
+    affinity = getattr(os, "sched_getaffinity", None)
+    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    return max(1, int(min(cores, _quota(cgroup))))
+
+
+def _quota(cgroup: Path) -> float:
+    """In cores, from cgroup v2 or v1, which write "max" and -1 for no limit."""
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):
+            quota, period = (int(word) for file in files for word in (cgroup / file).read_bytes().split())
+            if quota > 0:
+                return quota / period
+    return math.inf
+
+
+def is_x86() -> bool:
+    return platform.machine().lower() in ("x86_64", "amd64")
+
+
+def has_native_bf16() -> bool:
+    """Whether the CPU multiplies bf16 itself. oneDNN also accepts bf16 on plain AVX-512, where it is slower."""
+    supported = getattr(torch.cpu, "_is_avx512_bf16_supported", None)
+    return bool(supported and supported())
+
+
+def hardware_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    features = [torch.backends.cpu.get_cpu_capability(), *(["bf16"] if has_native_bf16() else [])]
+    return f"{_cpu_model()} ({', '.join(features)})"
+
+
+def _cpu_model() -> str:
+    with suppress(OSError, StopIteration), Path("/proc/cpuinfo").open(encoding="utf-8") as lines:
+        return next(line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return platform.processor() or platform.machine()
+
+
+def release_memory() -> None:
+    """Give freed weights back to the system. glibc would keep most of them for later."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+    if torch.cuda.is_initialized():
+        torch.cuda.empty_cache()

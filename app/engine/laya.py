@@ -1,0 +1,92 @@
+"""Laya's decision head on ModernBERT. Shapes as in tokens.py; K is the largest number of options."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
+
+from .modernbert import ModernBert
+from .precision import Precision
+from .products import exact_product
+from .tokens import Tokens, join_heads, split_heads
+
+
+class Laya(nn.Module):
+    """Called as `laya.common.DecisionModel` is, in either option layout."""
+
+    @staticmethod
+    def covers(model: Any) -> bool:
+        kind = type(model)
+        return (kind.__module__, kind.__name__) == ("laya.common", "DecisionModel") and ModernBert.covers(model.encoder)
+
+    def __init__(self, model: Any, precision: Precision) -> None:
+        super().__init__()
+        self.encoder = ModernBert(model.encoder, precision)
+        self.layers = [_HeadLayer(layer, precision) for layer in model.head.layers] if model.head else []
+        self.type_emb, self.act_head = model.type_emb, model.act_head
+        self.score_norm, hidden, _, self.score = model.scorer
+        self.score_hidden = exact_product(hidden.weight.detach(), hidden.bias.detach())
+
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        marker_pos: Tensor,
+        marker_mask: Tensor,
+        qtype: Tensor,
+        position_ids: Tensor | None = None,
+        option_ids: Tensor | None = None,
+    ) -> tuple[Tensor, Tensor]:
+        tokens = Tokens(attention_mask)
+        x = self.encoder.encode(input_ids, tokens, position_ids, option_ids)
+        x += self.type_emb(tokens.pack(qtype[:, None].expand_as(input_ids)))
+        read = self._head(x, tokens, nn.functional.pad(marker_pos.clamp(min=0), (1, 0)))
+        logits = self.score(self.score_hidden(self.score_norm(read[:, 1:]), "gelu")).squeeze(-1)
+        logits = logits.masked_fill_(~marker_mask, -1e4)
+        return logits, self.act_head(torch.cat([read[:, 0], _certainty(logits, marker_mask)], -1))
+
+    def _head(self, x: Tensor, tokens: Tokens, columns: Tensor) -> Tensor:
+        """The head's output in the columns that are read, [B, 1 + K, width]. Its last layer computes no others."""
+        for layer in self.layers[:-1]:
+            normed = layer.attention_norm(x)
+            layer.finish(x, tokens.pack(layer.attend(tokens.pad(layer.query(normed)), normed, tokens)))
+        rows = tokens.at(columns)
+        read = x[rows].unflatten(0, columns.shape)
+        for layer in self.layers[-1:]:
+            normed = layer.attention_norm(x)
+            layer.finish(read, layer.attend(layer.query(normed[rows]).view_as(read), normed, tokens))
+        return read
+
+
+class _HeadLayer:
+    """A `TransformerEncoderLayer` with its norms first and ReLU, as Laya builds it."""
+
+    def __init__(self, layer: Any, precision: Precision) -> None:
+        attention = layer.self_attn
+        weight, bias, width = attention.in_proj_weight, attention.in_proj_bias, attention.embed_dim
+        self.heads, self.dtype = attention.num_heads, precision.attention
+        self.attention_norm, self.mlp_norm = layer.norm1, layer.norm2
+        self.query = precision.pack_weights(weight, bias, "attention_in", 1, slice(width))
+        self.key_value = precision.pack_weights(weight, bias, "attention_in", 1, slice(width, None))
+        self.out = precision.pack(attention.out_proj, "attention_out", 1)
+        self.up = precision.pack(layer.linear1, "mlp_in", 1)
+        self.down = precision.pack(layer.linear2, "mlp_out", 1)
+
+    def attend(self, queries: Tensor, normed: Tensor, tokens: Tokens) -> Tensor:
+        keys_values = tokens.pad(self.key_value(normed)).to(self.dtype).chunk(2, -1)
+        q, k, v = (split_heads(each, self.heads) for each in (queries.to(self.dtype), *keys_values))
+        return join_heads(scaled_dot_product_attention(q, k, v, tokens.key_bias(self.dtype)))
+
+    def finish(self, x: Tensor, attended: Tensor) -> None:
+        x += self.out(attended)
+        x += self.down(self.up(self.mlp_norm(x), "relu"))
+
+
+def _certainty(logits: Tensor, marker_mask: Tensor) -> Tensor:
+    """What Laya's act head is told of an answer: top probability, margin, entropy and number of options."""
+    p = logits.softmax(-1)
+    options = marker_mask.sum(-1).clamp(min=2).float()
+    entropy = -(p * p.clamp(min=1e-9).log()).sum(-1) / options.log()
+    best, second = nn.functional.pad(p, (0, 1)).topk(2).values.unbind(-1)
+    return torch.stack([best, best - second, entropy, options / 255], -1)
