@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support.browser import chromium, watched_page
-from support.checkpoints import keyword_model
+from support.checkpoints import TRUSTED, keyword_model
 from support.server import serving
 
 expect.set_options(timeout=20_000)
@@ -30,8 +30,9 @@ def models_dir(tmp_path_factory):
 @pytest.fixture(scope="session")
 def lab_url(models_dir):
     """One server for every browser test, with the keyword models `alpha` and `beta`."""
-    digests = [keyword_model(models_dir / name) for name in ("alpha", "beta")]
-    with serving(models_dir=models_dir, load_order="alpha,beta", trusted_modeling_sha256=",".join(digests)) as url:
+    keyword_model(models_dir / "alpha")
+    keyword_model(models_dir / "beta", noise=2.0, throws_on="kaboom", window=400)
+    with serving(models_dir=models_dir, load_order="alpha,beta", trusted_modeling_sha256=TRUSTED) as url:
         yield url
 
 

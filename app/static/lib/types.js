@@ -66,6 +66,7 @@
 /**
  * @typedef {object} Job
  * @property {string} id
+ * @property {string} kind
  * @property {"running" | "done" | "failed" | "cancelled"} status
  * @property {string} step
  * @property {number} done

@@ -4,7 +4,7 @@ import { fill, h } from "../lib/dom.js";
 import { modelLabel } from "../lib/models.js";
 import { keysThatAre, watchStatus } from "../lib/status.js";
 import { recall, remember } from "../lib/storage.js";
-import { spinner } from "./feedback.js";
+import { emptyState, spinner } from "./feedback.js";
 import { icon } from "./icons.js";
 
 /** @import { Status } from "../lib/types.js" */
@@ -65,4 +65,13 @@ function others(status) {
   const [loading, failed] = ["loading", "error"].map((state) => keysThatAre(status, state).length);
   const text = [loading && `${loading} loading`, failed && `${failed} not loaded`].filter(Boolean).join(", ");
   return text && h("a.chip-note", { href: "#/setup" }, loading > 0 && spinner(), text);
+}
+
+/** What to show in place of results while no model is chosen. @param {Status} status */
+export function whyNoModels(status) {
+  if (keysThatAre(status).length) return emptyState("No model is ticked", "Tick at least one under Models.");
+  const setup = h("a.button", { href: "#/setup" }, "Open Setup");
+  if (!keysThatAre(status, "loading").length)
+    return emptyState("No model has loaded", "Setup gives the cause and the remedy for each.", setup);
+  return emptyState("The models are loading", "The first start downloads them, which can take a few minutes.", setup);
 }

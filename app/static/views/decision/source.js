@@ -1,0 +1,95 @@
+/** Where the decision on screen comes from: a demo, a stored case, a link, or the user's own draft. */
+
+import { get } from "../../lib/api.js";
+import { h } from "../../lib/dom.js";
+import { parseVerbatim } from "../../lib/json.js";
+import { href, navigate } from "../../lib/router.js";
+import { iconButton } from "../../ui/controls.js";
+import { ruleQuery } from "../../ui/rule.js";
+
+/** @import { Catalogue } from "../../lib/demos.js" */
+/** @import { Case, Decision } from "../../lib/types.js" */
+
+/**
+ * @typedef {object} Source
+ * @property {Case} original
+ * @property {Record<string, string>} [id] what the server knows it by, which is also its address
+ * @property {string} [title] of a stored case
+ * @property {Decision} [edited] what the user has made of it
+ */
+
+/** @type {Decision} */
+const BLANK = { state: "", questions: { question_1: { type: "choice" } } };
+
+/** @type {Map<string, Source>} Kept while the page is open, so that no edit is lost by looking elsewhere. */
+const opened = new Map();
+/** @type {Record<string, string> | undefined} */
+let lastAddress;
+
+/** @param {URLSearchParams} query @param {Catalogue} catalogue @param {AbortSignal} signal */
+export async function openSource(query, { demos }, signal) {
+  const named = Object.fromEntries(
+    [...query].filter(([name]) => ["demo", "run", "case", "json", "new"].includes(name)),
+  );
+  const address = Object.keys(named).length ? named : (lastAddress ?? { demo: demos[0].id });
+  const key = JSON.stringify(address);
+  const source = opened.get(key) ?? (await load(address, demos, signal));
+  opened.set(key, source);
+  lastAddress = address;
+  return { source, address };
+}
+
+/** @param {Record<string, string>} address @param {Catalogue["demos"]} demos @param {AbortSignal} signal @returns {Promise<Source>} */
+async function load({ demo, run, case: number = "0", json }, demos, signal) {
+  if (demo) {
+    const original = demos.find(({ id }) => id === demo);
+    if (!original) throw new Error(`There is no demo “${demo}”.`);
+    return { original, id: { demo } };
+  }
+  if (run) {
+    const path = `/api/runs/${encodeURIComponent(run)}/cases/${encodeURIComponent(number)}`;
+    const original = await get(path, { signal, parse: parseVerbatim });
+    return { original, id: { run, case: number }, title: original.title };
+  }
+  if (!json) return { original: BLANK };
+  const { state, questions } = parseVerbatim(json) ?? {};
+  return { original: { state, questions } };
+}
+
+/** Picks a demo by group, or steps through them. @param {Catalogue} catalogue @param {Source} source */
+export function demoPicker({ demos, groups }, { id, title }) {
+  const open = (/** @type {string} */ demo, /** @type {string} */ from) => {
+    refocus = from;
+    navigate("decision", { demo, ...ruleQuery() });
+  };
+  const options = groups.map(({ id, label }) => {
+    return h(
+      "optgroup",
+      { label },
+      demos.filter(({ group }) => group === id).map((demo) => h("option", { value: demo.id }, demo.title)),
+    );
+  });
+  const own = !id?.demo && h("option", { value: "", disabled: true }, title ?? "Your own decision");
+  const menu = h(
+    "select.demo-menu",
+    { "aria-label": "Demo", value: id?.demo ?? "", onchange: () => open(menu.value, "menu") },
+    own,
+    options,
+  );
+  const at = demos.findIndex((demo) => demo.id === id?.demo);
+  const controls = {
+    menu,
+    left: iconButton("left", "Previous demo", () => open(demos[(at > 0 ? at : demos.length) - 1].id, "left")),
+    right: iconButton("right", "Next demo", () => open(demos[(at + 1) % demos.length].id, "right")),
+  };
+  const used = Object.entries(controls).find(([name]) => name === refocus)?.[1];
+  refocus = "";
+  requestAnimationFrame(() => used?.focus());
+  return h("div.demo-picker", Object.values(controls));
+}
+
+/** The control that opened this demo. Its successor takes the focus, so that a keyboard can step on. */
+let refocus = "";
+
+/** @param {Source} source */
+export const backToRun = ({ id }) => id?.run && h("a.button", { href: href(["runs", id.run]) }, "Back to the run");

@@ -1,0 +1,87 @@
+/** The ranking by Agentic Use Score: what it says in words, and each score's interval and five parts. */
+
+import { agenticScore, PARTS } from "../../lib/agentic.js";
+import { h } from "../../lib/dom.js";
+import { list, number } from "../../lib/format.js";
+import { modelClass, modelLabel, modelName, modelSwatch } from "../../lib/models.js";
+import { rule } from "../../ui/rule.js";
+
+/** @import { Evidence, Ties } from "./trial.js" */
+/** @typedef {ReturnType<typeof rank>} Ranking */
+
+/** @param {Ties | undefined} ties @param {string} a @param {string} b */
+export const tied = (ties, a, b) => a !== b && Boolean(ties?.some((pair) => pair.includes(a) && pair.includes(b)));
+
+/** The models, best first. `close` marks those that cannot be told from the first. @param {Evidence} evidence */
+export function rank({ models, summary }) {
+  const step = Math.round(rule.threshold * 100);
+  const statistics = summary?.measures[rule.measure];
+  const scored = models.map((model) => ({ ...model, score: agenticScore(model.items, rule) }));
+  scored.sort((a, b) => (b.score?.score ?? -1) - (a.score?.score ?? -1));
+  return scored.map((model) => ({
+    ...model,
+    interval: statistics?.intervals[model.key]?.[step],
+    close: tied(statistics?.ties[step], scored[0].key, model.key),
+  }));
+}
+
+/** A leader is named only when the server's statistics set it apart. @param {Ranking} ranking @param {Evidence} evidence */
+export function headline(ranking, { summary }) {
+  const [first, second] = ranking;
+  if (!first.score) return "No model answered, so none has a score";
+  if (!summary) return "Standings so far";
+  if (!second?.score) return `${modelName(first.key)} scores ${number(first.score.score)} of 100`;
+  const close = ranking.filter((model) => model.close);
+  if (!close.length)
+    return `${modelName(first.key)} leads, by ${number(first.score.score - second.score.score, 1)} points`;
+  return `Too close to call between ${close.length > 2 ? `${close.length + 1} models` : list([first, ...close].map(({ key }) => modelName(key)))}`;
+}
+
+/** @param {Ranking} ranking */
+export function rankingList(ranking) {
+  const heads = PARTS.map(({ short, label, points }) =>
+    h("span", { title: `${label}: up to ${points} points` }, short),
+  );
+  return [h("div.parts.part-names", { "aria-hidden": true }, heads), h("ol.ranking", ranking.map(standing))];
+}
+
+/** @param {Ranking[number]} model @param {number} place */
+function standing({ key, score, interval, close }, place) {
+  const name = h(
+    "span.standing-name",
+    h("span.place", score ? place + 1 : "–"),
+    modelLabel(key),
+    close && h("span.badge", "Too close to call"),
+  );
+  if (!score) return h("li", h("div.standing", name, h("span.note", "No score: it answered nothing")));
+  const figure = h(
+    "span.standing-score",
+    interval && intervalGauge(key, score.score, interval),
+    h("strong.score", number(score.score, 1)),
+  );
+  const parts = PARTS.map(({ id, label, points }) => {
+    const earned = number(points * score.rates[id], 1);
+    const text = `${label}: ${earned} of ${points}`;
+    return h(
+      "div.part",
+      { role: "img", "aria-label": text, title: text },
+      h("span.bar-track", h("span.bar-fill", { style: { "--share": score.rates[id] } })),
+      h("span", earned, h("span.part-most", ` / ${points}`)),
+    );
+  });
+  return h("li", { class: modelClass(key) }, h("div.standing", name, figure), h("div.parts", parts));
+}
+
+/** @param {string} key @param {number} score @param {[number, number]} interval */
+function intervalGauge(key, score, [low, high]) {
+  const style = { "--low": `${low}%`, "--high": `${high}%`, "--score": `${score}%` };
+  return [
+    h("span.interval", { style }, modelSwatch(key)),
+    h(
+      "span.note.num.range",
+      { title: "95% interval" },
+      h("span.visually-hidden", "95% interval "),
+      `${number(low)}–${number(high)}`,
+    ),
+  ];
+}

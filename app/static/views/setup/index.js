@@ -1,0 +1,126 @@
+/** Setup: a card a model. Those that work come first. */
+
+import { post } from "../../lib/api.js";
+import { fill, h, loadStyles } from "../../lib/dom.js";
+import { compact, number, percent } from "../../lib/format.js";
+import { modelClass, modelLabel } from "../../lib/models.js";
+import { getStatus, refreshStatus, watchStatus } from "../../lib/status.js";
+import { button } from "../../ui/controls.js";
+import { badge, errorNotice, notice, progressBar, withCode } from "../../ui/feedback.js";
+import { facts, pageHeader } from "../../ui/layout.js";
+
+/** @import { Card } from "../../lib/types.js" */
+
+await loadStyles(new URL("./setup.css", import.meta.url));
+
+/** @param {import("../../lib/router.js").Visit} visit */
+export async function render({ signal }) {
+  await getStatus();
+  const { env } = await refreshStatus();
+  const working = section("Ready or loading");
+  const others = section("Not loaded");
+  const draw = cardDrawer();
+  watchStatus((status) => {
+    const failed = (/** @type {string} */ key) => status.models[key].status === "error";
+    working.show(status.order.filter((key) => !failed(key)).map((key) => draw(key, status.models[key])));
+    others.show(status.order.filter(failed).map((key) => draw(key, status.models[key])));
+  }, signal);
+  const lede = env.shared
+    ? "The models that this lab compares."
+    : ["The models that this lab compares. To add one, put its folder in ", h("code", env.models_dir), "."];
+  return [pageHeader("Setup", lede), h("div.stack.loose", working.element, others.element)];
+}
+
+/** @param {string} title */
+function section(title) {
+  const count = h("span.note.num");
+  const grid = h("div.model-cards");
+  const element = h("section.stack.tight", h("h2.row", title, count), grid);
+  /** Cards that stay are not moved, so that they keep the focus and any selected text. @param {HTMLElement[]} cards */
+  const show = (cards) => {
+    for (const child of [...grid.children]) if (!cards.some((card) => card === child)) child.remove();
+    for (const [at, card] of cards.entries())
+      if (grid.children[at] !== card) grid.insertBefore(card, grid.children[at] ?? null);
+    element.hidden = !cards.length;
+    fill(count, cards.length);
+  };
+  return { element, show };
+}
+
+/** Draws a card again only when it has changed. */
+function cardDrawer() {
+  /** @type {Map<string, {shown: string, element: HTMLElement}>} */
+  const drawn = new Map();
+  return (/** @type {string} */ key, /** @type {Card} */ card) => {
+    const entry = drawn.get(key) ?? { shown: "", element: h("article.card.model-card", { class: modelClass(key) }) };
+    const shown = JSON.stringify(card);
+    if (shown !== entry.shown) fill(entry.element, cardContent(key, card));
+    drawn.set(key, { ...entry, shown });
+    return entry.element;
+  };
+}
+
+/** @param {string} key @param {Card} card */
+function cardContent(key, card) {
+  const body = { ready: readyBody, loading: loadingBody, error: errorBody }[card.status];
+  return [
+    h("div", h("div.model-card-title", h("h3", modelLabel(key)), statusBadge(card)), h("p.note.origin", card.origin)),
+    card.note && h("p.note", withCode(card.note)),
+    card.remote && notice("warning", "Data leaves this machine, and the model’s time includes the network."),
+    body(card, key),
+  ];
+}
+
+/** @param {Card} card */
+function statusBadge({ status, skipped }) {
+  if (status === "error") return skipped ? badge("Left out") : badge("Failed", "error");
+  return status === "ready" ? badge("Ready", "good") : badge("Loading", "info");
+}
+
+/** @param {Card} card @param {string} key */
+function readyBody(card, key) {
+  return [
+    facts([
+      ["Size", card.parameters && `${compact(card.parameters)} parameters`],
+      ["Device", card.device],
+      ["Load time", `${number(card.load_seconds, 1)} s`],
+      ["Engine", card.engine],
+      ["Precision", card.precision],
+      ["Drift from fp32", card.drift != null && number(card.drift, 4)],
+    ]),
+    card.engine_note && h("p.note", withCode(card.engine_note)),
+    facts([["Its own confidence", card.confidence]]),
+    h("div.model-card-end", h("p.note", `${card.family} · `, h("code", key))),
+  ];
+}
+
+/** @param {Card} card */
+function loadingBody({ name, step, progress }) {
+  const line = h("p.row.between.note", h("span", step), progress != null && h("span.num", percent(progress)));
+  return h("div.stack.tight", line, progressBar(`Loading ${name}`, progress));
+}
+
+/** @param {Card} card @param {string} key */
+function errorBody({ name, error = "", remedy, skipped }, key) {
+  const refusal = h("div");
+  const reload = async () => {
+    fill(refusal);
+    try {
+      await post(`/api/reload/${encodeURIComponent(key)}`);
+      const after = (await refreshStatus()).models[key];
+      if (after?.error === error) fill(refusal, h("p.note", { role: "status" }, "Tried again, with the same result."));
+    } catch (problem) {
+      fill(refusal, errorNotice(problem));
+    }
+  };
+  const label = skipped ? "Load" : "Retry";
+  const retry = button(label, reload, {
+    class: "small",
+    icon: skipped ? "play" : "retry",
+    "aria-label": `${label} ${name}`,
+  });
+  return [
+    h("div.stack.tight.cause", h("p", withCode(error)), remedy && h("p.muted", withCode(remedy))),
+    h("div.model-card-end", retry, refusal),
+  ];
+}
