@@ -121,6 +121,11 @@ class Store:
         query = "SELECT number, record FROM records WHERE run = ? AND key = ? ORDER BY number"
         return {number: json.loads(record) for number, record in self._db.rows(query, [self._number(run_id), key])}
 
+    def record(self, run_id: str, key: str, number: int) -> Json:
+        """One of those that are kept, or None."""
+        query = "SELECT record FROM records WHERE run = ? AND key = ? AND number = ?"
+        return json.loads(self._db.value(query, [self._number(run_id), key, number]) or "null")
+
     def forget(self, run_id: str, key: str) -> None:
         with self._db.writing() as db:
             db.execute("DELETE FROM records WHERE run = ? AND key = ?", [self._number(run_id), key])

@@ -1,0 +1,103 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..errors import InputError
+from .common import JsonOption, ModelsOption, print_json, progress_bar, say
+from .files import LabelColumnOption, LimitOption, QuestionsOption, SeedOption, TextColumnOption
+
+if TYPE_CHECKING:
+    from ..lab import Lab, Models
+    from ..store import Store
+    from ..studies.jobs import Progress
+    from ..suites import Dataset
+
+RayOption = Annotated[str, typer.Option("--ray", metavar="ADDRESS", help="Spread the run over this Ray cluster.")]
+
+
+def run(
+    file: Annotated[str, typer.Argument(help="CSV, TSV, Excel, Parquet, JSON or JSON Lines; or demos, or example.")],
+    models: ModelsOption = "",
+    text_column: TextColumnOption = "",
+    label_column: LabelColumnOption = "",
+    questions: QuestionsOption = None,
+    limit: LimitOption = None,
+    seed: SeedOption = 0,
+    max_error: Annotated[float, typer.Option(help="The share of acted-on answers that may be wrong.")] = 0.05,
+    measure: Annotated[str, typer.Option(help="Confidence is top_prob, entropy_conf or laya_conf.")] = "top_prob",
+    gate: Annotated[bool, typer.Option("--gate", help="Exit with 1 if a model falls short at --threshold.")] = False,
+    threshold: Annotated[
+        float | None, typer.Option(help="For --gate, and for the demos' Agentic Use Score (0.8).")
+    ] = None,
+    min_coverage: Annotated[float | None, typer.Option(help="For --gate: the share that must be acted on.")] = None,
+    ray: RayOption = "",
+    as_json: JsonOption = False,
+) -> None:
+    """Compare models on your data: which to use, at what threshold, and how often it is wrong."""
+    from ..lab import Lab
+    from ..store import open_store
+    from ..studies import compare, report
+    from ..studies.crew import assemble
+    from .reporting import show
+
+    terms, lab = compare.terms_of(max_error, measure, seed), Lab()
+    data = compare.read_dataset(file, text_column, label_column, questions)
+    _check_gate(gate, threshold, min_coverage, data)
+    wanted = _gated_models(lab, models) if gate else models
+    with open_store(lab.settings) as store:
+        load_here(lab, wanted, ray)
+        with assemble(lab, wanted, ray) as crew:
+            run_id = compare.begin(crew, store, data, terms, limit).id
+            with resumable(store, run_id) as progress:
+                compare.carry_on(crew, store, run_id, progress)
+        found = report.report(store, run_id, threshold=report.USUAL_THRESHOLD if threshold is None else threshold)
+        if gate and threshold is not None:
+            found["gate"] = report.gate(store, run_id, threshold, min_coverage or 0)
+    print_json(found) if as_json else show(found)
+    if not (found["gate"]["passed"] if gate else any(model["answered"] for model in found["models"].values())):
+        raise typer.Exit(1)
+
+
+def _check_gate(gate: bool, threshold: float | None, min_coverage: float | None, data: "Dataset") -> None:
+    for option, share in (("--threshold", threshold), ("--min-coverage", min_coverage)):
+        if share is not None and not 0 <= share <= 1:
+            raise InputError(f"{option} is a share from 0 to 1, such as 0.8, not {share:g}.")
+    if min_coverage is not None and not gate:
+        raise InputError("--min-coverage belongs to the gate. Add --gate.")
+    if gate and threshold is None:
+        raise InputError("--gate needs a --threshold that was fixed beforehand, such as an earlier verdict's.")
+    if gate and not any(case.references for case in data.cases):
+        raise InputError(f"--gate needs labels to tell right from wrong, and {data.name} has none.")
+
+
+def _gated_models(lab: "Lab", models: str) -> list[str]:
+    """Named ones only: among "all that load", a model that broke would drop out, and the gate would pass."""
+    if not (named := models or lab.settings.load_order):
+        raise InputError("--gate needs --models, to name the model that the threshold belongs to.")
+    return lab.select(named)
+
+
+def load_here(lab: "Lab", models: "Models", ray: str) -> None:
+    from .loading import load_with_progress
+
+    if ray:
+        say(f"Loading the models on the cluster at {ray}.", "dim", err=True)
+    else:
+        load_with_progress(lab, models)
+
+
+@contextmanager
+def resumable(store: "Store", run_id: str) -> Iterator["Progress"]:
+    """Name the run before it starts, since a killed process gets no last words."""
+    from ..studies.report import summary
+
+    done = summary(store, store.get(run_id)).get("progress", {}).get("done")
+    say(f"Run {run_id}" + (f" carries on after {done:,} cases." if done else ""), "dim", err=True)
+    try:
+        with progress_bar() as progress:
+            yield progress
+    except KeyboardInterrupt:
+        say(f"Stopped, with its answers kept. To carry on: decisionlab runs resume {run_id}", err=True)
+        raise typer.Exit(130) from None

@@ -1,0 +1,148 @@
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from ..errors import InputError, NotFound, quoted
+from .common import JsonOption, print_json, print_table, progress_bar, say
+from .run import RayOption, load_here, resumable
+
+if TYPE_CHECKING:
+    from ..store import Store
+    from ..studies.export import Format
+
+RunArgument = Annotated[str, typer.Argument(metavar="RUN_ID", help="From `runs list`, or latest.")]
+MaxErrorOption = Annotated[float | None, typer.Option(help="Judge it at this bound.", show_default="the run's own")]
+
+app = typer.Typer(help="Stored runs: list, show, resume, probe, export and delete them.", no_args_is_help=True)
+
+
+@contextmanager
+def opened(run_id: str) -> Iterator[tuple["Store", str]]:
+    from ..settings import load_settings
+    from ..store import open_store
+
+    with open_store(load_settings()) as store:
+        try:
+            found = store.list()[0] if run_id == "latest" else store.get(run_id)
+        except (IndexError, NotFound):
+            raise NotFound(
+                f"There is no run {quoted(run_id)}. `decisionlab runs list` shows those there are."
+            ) from None
+        yield store, found.id
+
+
+@app.command("list")
+def list_runs(as_json: JsonOption = False) -> None:
+    """The stored runs, newest first."""
+    from ..settings import load_settings
+    from ..store import open_store
+    from ..studies.report import summary
+    from .reporting import history_row
+
+    with open_store(load_settings()) as store:
+        runs = [summary(store, run) for run in store.list()]
+    if as_json:
+        print_json(runs)
+    elif runs:
+        print_table(("Run", "Started", "Of", "Status", "Outcome"), map(history_row, runs))
+    else:
+        say("No runs yet. Try: decisionlab run example")
+
+
+@app.command()
+def show(run_id: RunArgument, max_error: MaxErrorOption = None, as_json: JsonOption = False) -> None:
+    """A run's verdict and figures. No model is loaded."""
+    from ..studies.report import report
+    from .reporting import show as show_report
+
+    with opened(run_id) as (store, found):
+        (print_json if as_json else show_report)(report(store, found, max_error))
+
+
+@app.command()
+def resume(run_id: RunArgument, ray: RayOption = "", as_json: JsonOption = False) -> None:
+    """Carry on where a run stopped, and try its failures again."""
+    from ..lab import Lab
+    from ..studies import resume as resuming
+
+    with opened(run_id) as (store, found):
+        if not resuming.is_complete(store, stored := store.get(found)):
+            lab = Lab()
+            if stored.models:
+                load_here(lab, list(stored.models), ray)
+            with resumable(store, found) as progress:
+                resuming.resume(lab, store, found, progress, ray)
+    show(found, as_json=as_json)
+
+
+@app.command()
+def probe(
+    run_id: RunArgument,
+    limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many cases to probe.")] = 50,
+    as_json: JsonOption = False,
+) -> None:
+    """How often each model changes its answer when nothing that matters has changed."""
+    from ..lab import Lab
+    from ..studies.probes import probe_run
+    from ..studies.report import comparison
+    from .reporting import show_probes
+
+    with opened(run_id) as (store, found):
+        load_here(lab := Lab(), list(comparison(store, found).models), "")
+        with progress_bar() as progress:
+            outcome = probe_run(lab, store, found, limit, progress)
+    (print_json if as_json else show_probes)(outcome)
+
+
+@app.command()
+def export(
+    run_id: RunArgument,
+    out: Annotated[Path | None, typer.Option("--out", "-o", metavar="FILE", help="- is standard output.")] = None,
+    form: Annotated[
+        Literal["html", "csv", "json"] | None, typer.Option("--format", show_default="by --out's ending, or html")
+    ] = None,
+    max_error: MaxErrorOption = None,
+) -> None:
+    """Save a run as one HTML page, its answers as CSV, or its report as JSON."""
+    from ..studies import export as exporting
+
+    chosen = form or _format_of(out)
+    with opened(run_id) as (store, found):
+        pieces = exporting.export(store, found, chosen, max_error)
+        if out == Path("-"):
+            sys.stdout.buffer.writelines(piece.encode() for piece in pieces)
+        else:
+            _save(pieces, path := out or Path(exporting.file_name(found, chosen)))
+            say(f"Saved {path}")
+
+
+def _format_of(out: Path | None) -> "Format":
+    endings: dict[str, Format] = {"": "html", ".html": "html", ".htm": "html", ".csv": "csv", ".json": "json"}
+    if (ending := out.suffix.lower() if out else "") not in endings:
+        raise InputError(f"A run is saved as .html, .csv or .json, not {ending}.")
+    return endings[ending]
+
+
+def _save(pieces: Iterable[str], path: Path) -> None:
+    """A file that is there already stays as it is until the new one is whole."""
+    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
+        raise InputError(f"{path} is not a file in a folder that exists.")
+    partial = path.resolve().with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.writelines(piece.encode() for piece in pieces)
+        partial.replace(path.resolve())
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@app.command()
+def delete(run_id: RunArgument) -> None:
+    """Delete a run with its cases and answers."""
+    with opened(run_id) as (store, found):
+        store.delete(found)
+    say(f"Deleted run {found}.")

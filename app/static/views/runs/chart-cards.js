@@ -1,0 +1,132 @@
+/** The report's charts. Every mark leads to the cases behind it. */
+
+import { legend, responsive } from "../../charts/basics.js";
+import { confusionChart, mistakes } from "../../charts/confusion.js";
+import { coverageChart } from "../../charts/coverage.js";
+import { reliabilityChart } from "../../charts/reliability.js";
+import { speedChart } from "../../charts/speed.js";
+import { fill, h } from "../../lib/dom.js";
+import { number, percentRange } from "../../lib/format.js";
+import { modelName } from "../../lib/models.js";
+import { select } from "../../ui/controls.js";
+import { card, table } from "../../ui/layout.js";
+import { opener } from "./figures.js";
+
+/** @import { Confusion, OpenCases, Report } from "./types.js" */
+
+const LISTED_MISTAKES = 8;
+
+/** @param {Report} report @param {OpenCases} open */
+export function chartCards(report, open) {
+  const keys = Object.keys(report.models).filter(
+    (key) => report.models[key].accuracy !== null && report.models[key].answered,
+  );
+  if (!keys.length) return null;
+  const charts = [coverageCard, reliabilityCard, speedCard].map((draw) => draw(report, keys, open));
+  return [h("div.grid.run-charts", charts), confusionCard(report, keys, open)];
+}
+
+/** @param {Report} report @param {string[]} keys @param {OpenCases} open */
+function coverageCard({ models, verdict, terms }, keys, open) {
+  const cuts = verdict?.parts.length === 1 ? verdict.parts[0].models : {};
+  const curves = keys.map((key) => {
+    const { threshold, coverage, acted, errors } = cuts[key] ?? {};
+    const at = threshold == null ? null : { threshold, coverage, error: errors / acted };
+    return { key, points: models[key].risk, at };
+  });
+  /** @type {(key: string, point: {threshold: number}) => void} */
+  const onSelect = (model, { threshold }) => open?.(`Acted on at ${threshold}`, { model, threshold });
+  const marked = curves.some(({ at }) => at) ? " A mark is a certified threshold." : "";
+  return card(
+    { title: "The more it handles, the more it errs", note: `Lower and further right is better.${marked}` },
+    responsive((width) => coverageChart(curves, { width, maxError: terms.max_error, onSelect: open && onSelect })),
+    h(
+      "div.legend",
+      keys.map((model) => opener(open, legend([model]), "Most confident mistakes", { model, only: "wrong" })),
+    ),
+  );
+}
+
+/** @param {Report} report @param {string[]} keys @param {OpenCases} open */
+function reliabilityCard({ models }, keys, open) {
+  const series = keys.map((key) => ({ key, bins: models[key].reliability }));
+  /** @type {(key: string, bin: {low: number, high: number}) => void} */
+  const onSelect = (model, { low, high }) => open?.(`When ${percentRange(low, high)} sure`, { model, low, high });
+  return card(
+    { title: "Does confidence mean what it says?", note: "On the diagonal it does. Larger marks hold more answers." },
+    responsive((width) => reliabilityChart(series, { width, onSelect: open && onSelect })),
+    legend(keys),
+  );
+}
+
+/** @param {Report} report @param {string[]} keys @param {OpenCases} open */
+function speedCard({ models, baseline }, keys, open) {
+  const points = keys.map((key) => {
+    const { accuracy, interval, ms_alone, ms } = models[key];
+    return { key, ms: ms_alone ?? ms, accuracy: accuracy ?? 0, interval: interval ?? [0, 1] };
+  });
+  const onSelect = open && ((/** @type {string} */ model) => open("Answers", { model }));
+  return card(
+    { title: "Accuracy against speed", note: "Higher and further left is better. Bars are 95% intervals." },
+    responsive((width) => speedChart(points, { width, baseline, onSelect })),
+    legend(keys),
+  );
+}
+
+/** @param {Report} report @param {string[]} keys @param {OpenCases} open */
+function confusionCard({ confusion, verdict }, keys, open) {
+  if (!confusion.length) return null;
+  let [shown, model] = [confusion[0], verdict?.parts[0]?.model ?? keys[0]];
+  const body = h("div.confusion");
+  const draw = () => fill(body, confusionOf(shown, model, open));
+  const questions = select(
+    confusion.map(({ question }, at) => [String(at), question]),
+    "0",
+    (at) => {
+      shown = confusion[Number(at)];
+      draw();
+    },
+    { "aria-label": "Question", hidden: confusion.length < 2 },
+  );
+  const models = select(
+    keys.map((key) => [key, modelName(key)]),
+    model,
+    (key) => {
+      model = key;
+      draw();
+    },
+    { "aria-label": "Model", hidden: keys.length < 2 },
+  );
+  return card({ title: "What it mixes up", actions: [questions, models] }, draw());
+}
+
+/** @param {Confusion} confusion @param {string} model @param {OpenCases} open */
+function confusionOf({ question, options, labels, models }, model, open) {
+  const cells = models[model];
+  if (!cells.length) return h("p.muted", "It gave no answer to this question.");
+  /** @param {number} right @param {number} given @returns {[string, import("./types.js").Filter]} */
+  const cases = (right, given) => [
+    `${labels[right]}, answered as ${labels[given]}`,
+    { model, question, reference: options[right], choice: options[given] },
+  ];
+  /** @type {(right: number, given: number) => void} */
+  const onSelect = (right, given) => open?.(...cases(right, given));
+  const commonest = mistakes(cells).slice(0, LISTED_MISTAKES);
+  return [
+    responsive((width) => confusionChart(labels, cells, { width, onSelect: open && onSelect })),
+    commonest.length > 0 &&
+      table(
+        "Commonest mistakes",
+        [
+          { label: "Right label", cell: ([right]) => labels[right] },
+          { label: "The model said", cell: ([, given]) => labels[given] },
+          {
+            label: "Cases",
+            numeric: true,
+            cell: ([right, given, n]) => opener(open, number(n), ...cases(right, given)),
+          },
+        ],
+        commonest,
+      ),
+  ];
+}

@@ -1,0 +1,152 @@
+/** The report's tables: the models side by side, and accuracy by question and by tag. */
+
+import { fill, h } from "../../lib/dom.js";
+import { MISSING, milliseconds, number, percent, percentRange, plural } from "../../lib/format.js";
+import { modelClass, modelLabel, modelName } from "../../lib/models.js";
+import { button } from "../../ui/controls.js";
+import { notice } from "../../ui/feedback.js";
+import { card, disclosure, facts, table } from "../../ui/layout.js";
+import { exactPercent } from "./verdict.js";
+
+/** @import { Child } from "../../lib/dom.js" */
+/** @import { Figures, Filter, OpenCases, Pair, Report, Slice } from "./types.js" */
+
+const FIRST_ROWS = 8;
+const MORE_ROWS = 100;
+
+/** @type {[string, string, string][]} */
+const SCORES = [
+  ["ece", "ECE", "The mean gap between stated confidence and accuracy. 0 is best."],
+  ["brier", "Brier", "The squared error of the probabilities, from 0 (best) to 2."],
+  ["aurc", "AURC", "The error when acting, averaged over every threshold. 0 is best."],
+  ["mae", "MAE", "For scores: how many levels off it is, on average."],
+];
+
+/** A figure that opens the cases behind it, where that can be done. @param {OpenCases} open @param {Child} text @param {string} title @param {Filter} filter */
+export const opener = (open, text, title, filter) =>
+  open ? h("button.link", { type: "button", onclick: () => open(title, filter) }, text) : text;
+
+/** @param {Report} report @param {OpenCases} open */
+export function modelsCard(report, open) {
+  const { models, baseline, pairs } = report;
+  const guessing = `The dashed line is always guessing the commonest label, which scores ${percent(baseline)}.`;
+  const note = baseline === null ? "With no labels, there is nothing to call right or wrong." : guessing;
+  const remarks = [pairs.map(pairLine), Object.keys(models).map((key) => failure(key, models[key]))];
+  return card(
+    { title: "The models side by side", note, flush: true },
+    table("Models", modelColumns(report, open), Object.keys(models)),
+    h("div.card-footer.stack.tight", remarks, glossary(report)),
+  );
+}
+
+/** Only the columns in which some model has a figure. @param {Report} report @param {OpenCases} open */
+function modelColumns({ models, baseline, verdict, terms }, open) {
+  const any = (/** @type {string} */ name) => Object.values(models).some((model) => model[name] != null);
+  const some = (/** @type {string} */ name) => Object.values(models).some((model) => model[name]);
+  /** @param {string} label @param {(model: any, key: string) => Child} cell */
+  const column = (label, cell, numeric = true) => ({
+    label,
+    numeric,
+    cell: (/** @type {string} */ key) => cell(models[key], key),
+  });
+  /** @param {string} label @param {string} name @param {string} only */
+  const count = (label, name, only) =>
+    column(label, (model, key) => (model[name] ? opener(open, number(model[name]), label, { model: key, only }) : 0));
+  const cuts = verdict?.qualifies && verdict.parts.length === 1 && verdict.parts[0].models;
+  return [
+    column("Model", (_, key) => modelLabel(key), false),
+    any("accuracy") &&
+      column("Accuracy, with its 95% interval", (model, key) => accuracyBar(key, model, baseline, open), false),
+    !any("accuracy") &&
+      column("Answered", (model, key) => opener(open, number(model.answered), "Answers", { model: key })),
+    cuts &&
+      column(`Handles within ${exactPercent(terms.max_error)}`, (_, key) =>
+        cuts[key].threshold === null ? MISSING : percent(cuts[key].coverage),
+      ),
+    any("agentic_use") && column("Agentic Use Score", (model) => number(model.agentic_use?.score, 1)),
+    ...SCORES.map(([name, label]) => any(name) && column(label, (model) => number(model[name], 3))),
+    any("ms_alone") &&
+      column("One decision", (model) => [milliseconds(model.ms_alone), model.remote && " with network"]),
+    any("per_second") &&
+      column("In batches", ({ per_second: rate }) => (rate ? `${number(rate, rate < 10 ? 1 : 0)} a second` : MISSING)),
+    some("failed") && count("Failed", "failed", "failed"),
+    some("flagged") && count("Always deferred", "flagged", "flagged"),
+  ].filter((entry) => !!entry);
+}
+
+/** @param {string} key @param {Figures} figures @param {number | null} baseline @param {OpenCases} open */
+function accuracyBar(key, { accuracy, interval }, baseline, open) {
+  if (accuracy === null || !interval) return MISSING;
+  const style = { "--value": accuracy, "--low": interval[0], "--high": interval[1], "--baseline": baseline };
+  return h(
+    "div.accuracy",
+    h("strong", opener(open, percent(accuracy, 1), "Answers", { model: key })),
+    h("div.interval", { class: modelClass(key), style }, h("div")),
+    h("span.note", percentRange(interval[0], interval[1])),
+  );
+}
+
+/** @param {Pair} pair */
+function pairLine({ a, b, n, difference, interval, winner, agreement }) {
+  const agree = h("span.muted", ` They agree on ${percent(agreement)} of answers.`);
+  const both = `${modelName(a)} and ${modelName(b)}`;
+  if (!n) return h("p", `${both}:`, agree);
+  if (!winner) return h("p", `${both} are `, h("strong", "too close to call"), " on accuracy.", agree);
+  const [low, high] = interval.map((end) => Math.abs(end) * 100).sort((x, y) => x - y);
+  const lead = `${number(Math.abs(difference) * 100, 1)} points (${number(low, 1)} to ${number(high, 1)})`;
+  return h("p", h("strong", modelName(winner)), ` beats ${modelName(winner === a ? b : a)} by ${lead}.`, agree);
+}
+
+/** @param {string} key @param {Record<string, any>} model */
+const failure = (key, { failed, first_error }) =>
+  failed > 0 && notice("error", `${modelName(key)} failed on ${plural(failed, "answer")}. `, first_error);
+
+/** @param {Report} report */
+function glossary({ models }) {
+  const used = SCORES.filter(([name]) => Object.values(models).some((model) => model[name] != null));
+  /** @type {[string, string][]} */
+  const others = [
+    ["One decision", "The median time of a case that is asked alone."],
+    ["In batches", "Cases a second, when many are asked at once."],
+    ["Always deferred", "The model did not read it all, was not trained for the question, or gave no confidence."],
+  ];
+  const terms = facts([...used.map(([, label, text]) => /** @type {[string, string]} */ ([label, text])), ...others]);
+  return disclosure("What the columns mean", h("div.glossary", terms));
+}
+
+/** @param {"question" | "tag"} kind @param {Slice[]} slices @param {string[]} keys @param {OpenCases} open */
+export function slicesCard(kind, slices, keys, open) {
+  const rows = slices.filter(({ labelled }) => labelled).sort((a, b) => b.labelled - a.labelled);
+  if (rows.length < 2) return null;
+  /** @type {import("../../ui/layout.js").Column<Slice>[]} */
+  const columns = [
+    { label: kind === "tag" ? "Tag" : "Question", cell: ({ name }) => name },
+    { label: "Labels", numeric: true, cell: ({ labelled }) => number(labelled) },
+    { label: "Guessing", numeric: true, cell: ({ baseline }) => h("span.muted", percent(baseline)) },
+    ...keys.map((key) => ({
+      label: modelLabel(key),
+      numeric: true,
+      cell: (/** @type {Slice} */ { name, models }) => sliceCell(models[key], open, name, { model: key, [kind]: name }),
+    })),
+  ];
+  const body = h("div");
+  const show = (/** @type {number} */ count) => {
+    const more = button(`Show more of the ${number(rows.length)}`, () => show(count + MORE_ROWS), {
+      class: "quiet small",
+    });
+    fill(body, table(`By ${kind}`, columns, rows.slice(0, count)), rows.length > count && h("div.card-footer", more));
+  };
+  show(rows.length > FIRST_ROWS + 4 ? FIRST_ROWS : rows.length);
+  return card({ title: `Accuracy by ${kind}`, flush: true }, body);
+}
+
+/** @param {Figures} figures @param {OpenCases} open @param {string} title @param {Filter} filter */
+function sliceCell({ accuracy, interval, mae }, open, title, filter) {
+  if (accuracy === null || !interval) return MISSING;
+  const off = mae !== null && `${number(mae, 2)} levels off · `;
+  return [
+    h("span.note", off),
+    opener(open, percent(accuracy), title, filter),
+    h("span.note.range", percentRange(interval[0], interval[1])),
+  ];
+}

@@ -1,0 +1,73 @@
+/** The stored runs, newest first. */
+
+import { get, remove } from "../../lib/api.js";
+import { fill, h } from "../../lib/dom.js";
+import { href } from "../../lib/router.js";
+import { iconButton } from "../../ui/controls.js";
+import { confirmDialog } from "../../ui/dialog.js";
+import { badge, emptyState, errorNotice } from "../../ui/feedback.js";
+import { pageHeader } from "../../ui/layout.js";
+import { byline, howFar } from "./report.js";
+
+/** @import { Summary } from "./types.js" */
+
+/** Where a run of any kind is shown. @param {Summary} run */
+export const addressOf = ({ kind, run_id }) => href([kind === "play" ? "environments" : "runs", run_id]);
+
+/** @param {boolean} shared @param {AbortSignal} signal */
+export async function history(shared, signal) {
+  const start = h("a.button.primary", { href: href("data") }, "Test your data");
+  if (shared) {
+    const why =
+      "A run here lives in memory for a while, and only its own address opens it. Export what you want to keep.";
+    return [pageHeader("Runs"), emptyState("A shared lab keeps no history", why, start)];
+  }
+  const [problem, list] = [h("div"), h("div")];
+
+  async function draw() {
+    /** @type {Summary[]} */
+    const runs = await get("/api/runs", { signal });
+    const empty = emptyState(
+      "No runs yet",
+      "Give the lab a file of labelled examples, and it says which model to use.",
+    );
+    fill(
+      list,
+      runs.length
+        ? h(
+            "ol.card.history",
+            runs.map((run) => entry(run, discard)),
+          )
+        : empty,
+    );
+  }
+
+  /** @param {Summary} run */
+  async function discard({ run_id, title }) {
+    if (!(await confirmDialog("Delete this run?", `The run of ${title} goes, with its cases and answers.`, "Delete")))
+      return;
+    fill(problem);
+    await remove(`/api/runs/${run_id}`).then(draw, (error) => fill(problem, errorNotice(error)));
+  }
+
+  await draw();
+  return [
+    pageHeader("Runs", "Every run on this computer, from the page, the command line or Python.", start),
+    problem,
+    list,
+  ];
+}
+
+/** @param {Summary} run @param {(run: Summary) => void} discard */
+function entry(run, discard) {
+  const state = { running: badge("Running", "info"), stopped: badge("Stopped", "warning"), done: null }[run.status];
+  return h(
+    "li",
+    h(
+      "div",
+      h("p.row", h("a", { href: addressOf(run) }, run.title), state, h("span.note", byline(run))),
+      h("p.muted", run.headline || howFar(run)),
+    ),
+    iconButton("trash", `Delete the run of ${run.title}`, () => discard(run), { disabled: run.status === "running" }),
+  );
+}

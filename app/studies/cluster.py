@@ -1,0 +1,189 @@
+"""A run's models on an existing Ray cluster: an actor holds one model, and batches go to whichever is free."""
+
+import logging
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+from ..decisions import Decision, Json, Result
+from ..errors import InputError, LabError, ModelError, explain, quoted
+from ..lab import Lab, Models
+from ..stopping import check_stop
+from .crew import Crew, Member, local_crew, member_of
+
+try:
+    import ray
+except ImportError:
+    raise LabError("--ray needs Ray. In DecisionLab's folder, run: pip install '.[ray]'") from None
+
+T = TypeVar("T")
+TRIES = 3  # for one batch, which may itself be what kills its actors
+POLL_SECONDS = 0.05
+
+
+class _Worker:
+    """The actor: a lab of its own, on a node. Errors go back as values, so that their words arrive unchanged."""
+
+    def __init__(self, settings: dict[str, Json]) -> None:
+        self._lab = Lab(**settings)
+
+    def loadable(self, keys: list[str]) -> list[str]:
+        return self._lab.load([key for key in keys if key in self._lab.order])
+
+    def load(self, key: str) -> Member | LabError:
+        try:
+            return member_of(self._lab, key)
+        except LabError as error:
+            return ModelError(f"On the cluster: {error}", getattr(error, "remedy", ""))
+
+    def ask(self, key: str, decisions: Sequence[Decision]) -> list[Result]:
+        return self._lab.ask(key, decisions)
+
+
+class _Replicas:
+    """The actors of one model. One that dies is replaced, and its batch goes to the next that is free."""
+
+    def __init__(self, key: str, count: int, worker: Any, settings: dict[str, Json]) -> None:
+        self._key, self._count, self._worker, self._settings = key, count, worker, settings
+        self._free: dict[Any, Any] = {}  # actors, by the reference to their load
+        self._taking = threading.Lock()
+        self._member: Member | None = None
+        for _ in range(count):
+            self._add()
+
+    def member(self) -> Member:
+        """The model, once one actor has loaded it."""
+        member = self._with_actor(lambda _: self._member)
+        if member is None:
+            remedy = "Check that DecisionLab is installed on every node, and that the model fits in memory."
+            raise ModelError(f"The cluster's workers died while loading {self._key}.", remedy)
+        return replace(member, lane=self._key, width=self._count)
+
+    def ask(self, decisions: Sequence[Decision]) -> list[Result]:
+        results = self._with_actor(lambda actor: _value(actor.ask.remote(self._key, decisions)))
+        return results or [{"error": "Every Ray worker that took this batch died."} for _ in decisions]
+
+    def _with_actor(self, work: Callable[[Any], T]) -> T | None:
+        """None when every actor that was tried has died."""
+        for _ in range(TRIES + self._count - 1):
+            loaded, actor = self._take()
+            try:
+                self._check(_value(loaded))
+                done = work(actor)
+            except ray.exceptions.RayError:
+                ray.kill(actor)
+                self._add()
+            else:
+                self._free[loaded] = actor
+                return done
+        return None
+
+    def _add(self) -> None:
+        actor = self._worker.remote(self._settings)
+        self._free[actor.load.remote(self._key)] = actor
+
+    def _take(self) -> tuple[Any, Any]:
+        while True:
+            check_stop()
+            with self._taking:
+                for loaded in ray.wait(list(self._free), timeout=0)[0]:
+                    return loaded, self._free.pop(loaded)
+            time.sleep(POLL_SECONDS)
+
+    def _check(self, loaded: Member | LabError) -> None:
+        if isinstance(loaded, LabError):
+            raise loaded
+        self._member = self._member or loaded
+        if loaded.facts.identity != self._member.facts.identity:
+            remedy = "Give every node the same checkpoint and version, and set ENGINE=exact if their processors differ."
+            raise ModelError(f"{self._key} is not the same on every node.", remedy)
+
+
+@contextmanager
+def ray_crew(lab: Lab, models: Models, address: str) -> Iterator[Crew]:
+    """Every node gets an actor for each model. Remote models are still asked from here, where their keys are."""
+    cards, settings = lab.status()["models"], _settings_for_workers(lab)
+    keys = lab.select(models or lab.settings.load_order)
+    remote = [key for key in keys if cards[key]["remote"]]
+    here = local_crew(lab, (lab.require if models else lab.load)(remote) if remote else [])
+    with _connected(address):
+        spread = [key for key in keys if key not in remote]
+        if spread and not models:
+            spread = _value(_workers(1)[1].remote(settings).loadable.remote(spread))
+        count, worker = _workers(len(spread) or 1)
+        replicas = {key: _Replicas(key, count, worker, settings) for key in spread}
+        members = here.members | {key: actors.member() for key, actors in replicas.items()}
+        if not members:
+            raise ModelError("No model loaded on the cluster.", "Name one with --models to see why.")
+
+        def ask(key: str, decisions: Sequence[Decision]) -> list[Result]:
+            return replicas[key].ask(decisions) if key in replicas else here.ask(key, decisions)
+
+        yield Crew({key: members[key] for key in keys if key in members}, ask)
+
+
+def _settings_for_workers(lab: Lab) -> dict[str, Json]:
+    """This lab's settings, less its token. Workers run in another folder, so paths are made absolute."""
+    settings = lab.settings.model_dump(exclude={"hf_token"})
+    return {name: value.absolute() if isinstance(value, Path) else value for name, value in settings.items()}
+
+
+def _workers(models: int) -> tuple[int, Any]:
+    """How many nodes can work, and the actor class that takes one model's share of a node."""
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+    nodes = [node for node in nodes if node.get("GPU")] or nodes
+    if not nodes:
+        raise LabError("The Ray cluster has no node with a CPU to give.")
+    cpus, gpus = (min(node.get(kind, 0) for node in nodes) / models for kind in ("CPU", "GPU"))
+    shares = {"num_cpus": _rounded_down(cpus), "num_gpus": _rounded_down(min(gpus, 1))}
+    return len(nodes), ray.remote(scheduling_strategy="SPREAD", **shares)(_Worker)
+
+
+def _rounded_down(share: float) -> float:
+    """Ray takes a whole number, or a fraction of one."""
+    return int(share) or int(share * 100) / 100
+
+
+def _value(reference: Any) -> Any:
+    while not ray.wait([reference], timeout=1)[0]:
+        check_stop()
+    return ray.get(reference)
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[None]:
+    _check_reachable(address)
+    ours = not ray.is_initialized()
+    try:
+        if ours:
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        raise LabError(f"The Ray cluster at {quoted(address)} cannot be joined. {explain(error)}") from None
+    try:
+        yield
+    except ray.exceptions.RayError as error:
+        raise LabError(f"The Ray cluster failed. Is DecisionLab installed on every node? {explain(error)}") from None
+    finally:
+        if ours:
+            ray.shutdown()
+
+
+def _check_reachable(address: str) -> None:
+    """Ray itself would try a dead address for minutes, and would start a new cluster for "local"."""
+    if address == "auto":
+        return
+    try:
+        place = urlsplit(address if "://" in address else f"//{address}")
+        if not (place.hostname and place.port):
+            raise ValueError
+        socket.create_connection((place.hostname, place.port), timeout=5).close()
+    except ValueError:
+        raise InputError(f"{quoted(address)} is no Ray address. Give HOST:PORT, ray://HOST:PORT or auto.") from None
+    except OSError as error:
+        raise LabError(f"No Ray cluster answers at {address}: {error.strerror or error}.") from None

@@ -1,0 +1,147 @@
+"""Runs over HTTP: start one, follow it, read its report and the cases behind it, probe it and export it."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse, StreamingResponse
+from pydantic import BaseModel, Field
+
+from ..decisions import Decision, Json, Measure
+from ..decisions.shapes import parse_as
+from ..errors import Busy, NotFound, quoted
+from ..store import Store, memory_store, open_store
+from ..studies import browse, compare, export, probes
+from ..studies.crew import local_crew
+from ..studies.jobs import MAX_KEPT, Job, Progress
+from ..studies.report import comparison, report, summary
+from ..studies.resume import resume
+from . import uploads
+from .context import Body, Context, Ctx
+from .stream import Asked, Item, case_of
+
+MaxError = Annotated[float | None, Query(gt=0, lt=1)]
+
+router = APIRouter(prefix="/api")
+router.include_router(uploads.router)
+
+
+class NewRun(Asked):
+    limit: int | None = Field(None, gt=0)
+    seed: int = Field(0, ge=0, lt=2**32)
+    max_error: float = 0.05
+    measure: Measure = "top_prob"
+
+
+class Sample(BaseModel):
+    limit: int = Field(probes.USUAL_SAMPLE, gt=0, le=1000)
+
+
+def store_of(ctx: Context) -> Store:
+    return ctx.service(_store)
+
+
+def _store(ctx: Context) -> Store:
+    return memory_store() if ctx.settings.shared else open_store(ctx.settings)
+
+
+def _latest_jobs(ctx: Context) -> dict[str, Job]:
+    """By run id, so that a page that is reloaded finds the job again."""
+    return {}
+
+
+def _start(ctx: Context, run_id: str, kind: str, work: Callable[[Progress], Json]) -> Json:
+    jobs = ctx.service(_latest_jobs)
+    if run_id in jobs and jobs[run_id].status == "running":
+        raise Busy(f"Run {run_id} is in progress. Wait for it, or stop it first.")
+    job = jobs[run_id] = ctx.jobs.start(kind, work)
+    for other, old in list(jobs.items())[:-MAX_KEPT]:
+        if old.status != "running":
+            jobs.pop(other, None)
+    return job.describe() | {"run_id": run_id}
+
+
+def _resume(ctx: Context, run_id: str) -> Json:
+    def work(progress: Progress) -> Json:
+        resume(ctx.lab, store_of(ctx), run_id, progress)
+        return {"run_id": run_id}
+
+    return _start(ctx, run_id, "run", work)
+
+
+def stored_decision(ctx: Context, run_id: str, case_id: int | str) -> Decision:
+    comparison(store_of(ctx), run_id)
+    if not (str(case_id).isdecimal() and len(str(case_id)) < 12):
+        raise NotFound(f"This run has no case {quoted(case_id)}.")
+    return store_of(ctx).sheet(run_id).case(int(case_id)).decision
+
+
+@router.post("/runs", status_code=202)
+def start_run(body: Body, ctx: Ctx) -> Json:
+    asked = parse_as(NewRun, body)
+    terms = compare.terms_of(asked.max_error, asked.measure, asked.seed)
+    ctx.lab.select(asked.models)
+    data = uploads.dataset_of(ctx, body)
+    ctx.jobs.check_room()
+    crew = local_crew(ctx.lab, ctx.lab.require(asked.models))
+    return _resume(ctx, compare.begin(crew, store_of(ctx), data, terms, asked.limit).id)
+
+
+@router.get("/runs")
+def history(ctx: Ctx) -> Json:
+    store = store_of(ctx)
+    return JSONResponse([summary(store, run) for run in store.list()])
+
+
+@router.get("/runs/{run_id}")
+def run_report(run_id: str, ctx: Ctx, max_error: MaxError = None) -> Json:
+    job = ctx.service(_latest_jobs).get(run_id)
+    state = job.describe() if job else None  # read first: a job that has ended has stored all it will
+    return JSONResponse(report(store_of(ctx), run_id, max_error) | {"job": state})
+
+
+@router.post("/runs/{run_id}/resume", status_code=202)
+def resume_run(run_id: str, ctx: Ctx) -> Json:
+    if store_of(ctx).get(run_id).status == "running":
+        raise Busy(f"Run {run_id} is in progress. Wait for it, or stop it first.")
+    return _resume(ctx, run_id)
+
+
+@router.delete("/runs/{run_id}")
+def delete_run(run_id: str, ctx: Ctx) -> Json:
+    store_of(ctx).delete(run_id)
+    return {"deleted": run_id}
+
+
+@router.get("/runs/{run_id}/cases")
+def cases(run_id: str, ctx: Ctx, wanted: Annotated[browse.Wanted, Query()]) -> Json:
+    return JSONResponse(browse.page(store_of(ctx), run_id, wanted))
+
+
+@router.get("/runs/{run_id}/cases/{number}")
+def case(run_id: str, number: int, ctx: Ctx) -> Json:
+    return JSONResponse(browse.case(store_of(ctx), run_id, number))
+
+
+@router.get("/runs/{run_id}/export")
+def export_run(run_id: str, ctx: Ctx, format: export.Format = "html", max_error: MaxError = None) -> StreamingResponse:
+    pieces = export.export(store_of(ctx), run_id, format, max_error)
+    saved_as = {"Content-Disposition": f'attachment; filename="{export.file_name(run_id, format)}"'}
+    return StreamingResponse(pieces, media_type=export.MEDIA_TYPES[format], headers=saved_as)
+
+
+@router.post("/runs/{run_id}/probes", status_code=202)
+def probe_run(run_id: str, body: Body, ctx: Ctx) -> Json:
+    comparison(store_of(ctx), run_id)
+    limit = parse_as(Sample, body).limit
+    return _start(ctx, run_id, "probes", partial(probes.probe_run, ctx.lab, store_of(ctx), run_id, limit))
+
+
+@router.post("/probes")
+async def probe_decision(request: Request, body: Body, ctx: Ctx) -> Json:
+    keys, item = ctx.lab.select(parse_as(Asked, body).models), parse_as(Item, body)
+    decision = (await run_in_threadpool(case_of, ctx, item)).decision
+    work = partial(probes.probe_decision, ctx.lab, keys, decision)
+    return JSONResponse(await ctx.with_models(request, work, rounds=probes.ROUNDS))
