@@ -1,0 +1,67 @@
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from .common import JsonOption, print_json, print_table, say
+from .serve import DEFAULT_PORT
+
+if TYPE_CHECKING:
+    from ..policies import Policy, Rule, Shelf
+
+USUAL_URL = f"http://localhost:{DEFAULT_PORT}"
+NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="From `policies list`.")]
+UrlOption = Annotated[str, typer.Option("--url", metavar="URL", help="The lab's address, for the code that is shown.")]
+
+app = typer.Typer(help="Deployed policies: list, show and delete them.", no_args_is_help=True)
+
+
+@app.command("list")
+def list_policies(as_json: JsonOption = False) -> None:
+    """The policies that the lab serves."""
+    policies = _shelf().readable()
+    if as_json:
+        print_json([policy.model_dump(mode="json") for policy in policies])
+    elif policies:
+        rows = [(p.name, ", ".join(p.models), f"{p.bound.max_error * 100:g}%", p.data, p.run_id) for p in policies]
+        print_table(("Policy", "Models", "Error at most", "Certified on", "Run"), rows)
+    else:
+        say("No policies yet. Make one with: decisionlab deploy RUN_ID")
+
+
+@app.command()
+def show(name: NameArgument, url: UrlOption = USUAL_URL, as_json: JsonOption = False) -> None:
+    """A policy, and the code that calls it."""
+    show_policy(_shelf().get(name), url, as_json)
+
+
+@app.command()
+def delete(name: NameArgument) -> None:
+    """Stop serving a policy. Its run stays, so it can be deployed again."""
+    _shelf().delete(name)
+    say(f"Deleted {name}.")
+
+
+def show_policy(policy: "Policy", url: str, as_json: bool) -> None:
+    from ..studies.deployment import describe
+
+    described = describe(policy, url)
+    if as_json:
+        print_json(described)
+        return
+    say(f"{policy.name} is deployed. {policy.description}", "bold")
+    print_table(("Question", "Who decides", "Handles"), map(_row, policy.rules))
+    say("While `decisionlab serve` runs, call it like this:\n")
+    say(described["code"]["python"])
+
+
+def _row(rule: "Rule") -> tuple[str, str, str]:
+    asked = f"a mix of {len(rule.questions):,}" if rule.scope == "pooled" else rule.questions[0].name
+    steps = [*(f"{step.model} at {step.threshold}" for step in rule.steps), "a person"]
+    return asked, ", then ".join(steps), f"{rule.coverage:.1%}"
+
+
+def _shelf() -> "Shelf":
+    from ..policies import Shelf
+    from ..settings import load_settings
+
+    return Shelf(load_settings())

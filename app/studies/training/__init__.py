@@ -1,0 +1,1 @@
+"""Training the lab's own Arthur on a file of cases."""

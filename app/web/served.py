@@ -1,0 +1,76 @@
+"""What a model's name means under /v1: one of the lab's models, a policy, or the default."""
+
+from collections.abc import Iterable
+
+from ..errors import LabError, NotFound, unknown
+from ..policies import DEFAULT_ALIAS, Policy, Shelf
+from .context import Context
+
+
+class NotReady(LabError):
+    """The name is right, but nothing can answer to it yet."""
+
+
+class Served:
+    def __init__(self, ctx: Context) -> None:
+        self._lab = ctx.lab
+        self._shelf = Shelf(ctx.settings)
+        self._default = ctx.settings.default_model.strip().lower()
+
+    def find(self, name: str) -> Policy | str:
+        """A policy, or a model's key, with every model that it needs loaded."""
+        name = name.strip().lower()
+        if name == DEFAULT_ALIAS:
+            name = self._default_name()
+        if name in self._shelf:
+            policy = self._shelf.get(name)
+            self._make_ready(policy.models, wanted=True)
+            return policy
+        self._make_ready([name], wanted=not self._lab.settings.load_order or name == self._default)
+        return name
+
+    def cards(self) -> dict[str, str]:
+        """A description for every name that can answer now."""
+        cards = {key: card["name"] for key, card in self._lab.status()["models"].items() if card["status"] == "ready"}
+        cards |= {policy.name: policy.description for policy in self._shelf.readable()}
+        default = self._settled_default()
+        return {DEFAULT_ALIAS: f"The default, which is {default}."} | cards if default in cards else cards
+
+    def _settled_default(self) -> str:
+        """Once every model before it has failed, the first that is ready is the default for good."""
+        if not self._default:
+            status = self._statuses()
+            first = next((key for key in status if status[key] != "error"), "")
+            self._default = first if status.get(first) == "ready" else ""
+        return self._default
+
+    def _default_name(self) -> str:
+        if not (name := self._settled_default()):
+            loading = "loading" in self._statuses().values()
+            reason = "the models are still loading" if loading else "no model has loaded"
+            raise NotReady(f"{DEFAULT_ALIAS} is not known yet, because {reason}.")
+        if name not in self._shelf and not self._is_model(name):
+            raise NotReady(unknown("DEFAULT_MODEL", name, self._names()))
+        return name
+
+    def _make_ready(self, keys: Iterable[str], wanted: bool) -> None:
+        """A model that is `wanted` loads on its first call, as one trained after the lab started must."""
+        for key in keys:
+            if not self._is_model(key):
+                raise NotFound(unknown("model", key, self._names()))
+            card = self._lab.status()["models"][key]
+            if card["status"] == "loading":
+                raise NotReady(f"{key} is still loading.")
+            if card["status"] == "error" and card["skipped"] and not wanted:
+                raise LabError(f"{key} is not loaded, because LOAD_ORDER leaves it out.")
+            if card["status"] == "error":
+                self._lab.require([key])
+
+    def _is_model(self, key: str) -> bool:
+        return key in self._lab.order or key in self._lab.refresh()
+
+    def _statuses(self) -> dict[str, str]:
+        return {key: card["status"] for key, card in self._lab.status()["models"].items()}
+
+    def _names(self) -> list[str]:
+        return [*self._shelf.names(), *self._lab.order]
