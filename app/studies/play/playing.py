@@ -1,0 +1,110 @@
+"""Play a plan a few episodes at a time, storing them as they end, so that a broken play can be taken up again."""
+
+from collections.abc import Iterable
+from itertools import groupby
+
+from ...decisions import Json, Measure
+from ...envs import Environment
+from ...envs.policies import Policy, built_in, from_model
+from ...envs.runner import Episode, run_episodes
+from ...errors import ModelError
+from ...lab import Lab
+from ...store import Run, Store, open_store
+from ..crew import Crew, local_crew
+from ..jobs import Progress, silent
+from .plan import MLP, PLAY, Plan, plan_play
+from .summary import summarise
+
+TOGETHER = 16  # episodes that advance together, and are stored together
+Names = str | Iterable[str] | None
+
+
+def play(
+    env: str,
+    policies: Names = None,
+    *,
+    task: Names = None,
+    seeds: int = 20,
+    threshold: float | None = None,
+    measure: Measure = "top_prob",
+    sweep: bool = False,
+    lab: Lab | None = None,
+    progress: Progress = silent,
+    **options: Json,
+) -> dict[str, Json]:
+    """Play built-in policies and models on the same seeds. This is what `decisionlab play --json` prints."""
+    lab = lab or Lab()
+    request = {"env": env, "tasks": _listed(task), "policies": _listed(policies), "options": options, "seeds": seeds}
+    plan = plan_play(request | {"threshold": threshold, "measure": measure, "sweep": sweep}, lab.order)
+    with open_store(lab.settings) as store:
+        return resume_play(lab, store, begin_play(lab, store, plan).id, progress)
+
+
+def _listed(names: Names) -> Json:
+    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else names
+
+
+def begin_play(lab: Lab, store: Store, plan: Plan) -> Run:
+    """A new run, or the same one where it was broken off."""
+    about, cards = plan.model_dump(), _cards(local_crew(lab, plan.models))
+    for earlier in store.list():
+        if (earlier.kind, earlier.status, earlier.about, earlier.models) == (PLAY, "stopped", about, cards):
+            return earlier
+    title = f"{plan.env}: {plan.tasks[0] if len(plan.tasks) == 1 else f'{len(plan.tasks)} tasks'}"
+    return store.begin(PLAY, title, about, cards)
+
+
+def resume_play(lab: Lab, store: Store, run_id: str, progress: Progress = silent) -> dict[str, Json]:
+    """Play every episode that is not stored yet, or that failed."""
+    with store.working_on(run_id):
+        plan = Plan.model_validate(store.get(run_id).about)
+        crew = local_crew(lab, plan.models)
+        _adopt(store, store.get(run_id), _cards(crew))
+        for name in plan.policies:
+            _play_policy(name, plan, crew, store, run_id, progress)
+        result = summarise(plan, {name: stored_episodes(store, run_id, name) for name in plan.policies})
+        store.finish(run_id, result["headline"], result)
+    return {"run_id": run_id, "kind": PLAY, **result}
+
+
+def stored_episodes(store: Store, run_id: str, policy: str) -> list[Episode]:
+    return [episode for forks in store.kept(run_id, policy).values() for episode in forks]
+
+
+def _cards(crew: Crew) -> dict[str, Json]:
+    return {key: member.card() for key, member in crew.members.items()}
+
+
+def _adopt(store: Store, run: Run, cards: dict[str, Json]) -> None:
+    """Episodes are only reused from the very same model: one that has changed starts again."""
+    changed = [key for key, card in cards.items() if card["identity"] != run.models[key]["identity"]]
+    if changed and run.status == "done":
+        raise ModelError(f"{changed[0]} has changed since this play finished.", "Start a new play.")
+    with store.together():
+        for key in changed:
+            store.forget(run.id, key)
+        store.update(run.id, models=cards)
+
+
+def _play_policy(name: str, plan: Plan, crew: Crew, store: Store, run_id: str, progress: Progress) -> None:
+    kept, starts, env = store.kept(run_id, name), plan.starts, plan.make_env()
+    sound = {number for number, forks in kept.items() if not any(episode["failure"] for episode in forks)}
+    todo = [number for number in range(len(starts)) if number not in sound]
+    policy = _policy(name, env, crew)
+    for first in range(0, len(todo), TOGETHER):
+        done = plan.policies.index(name) * len(starts) + len(sound) + first
+        progress(f"Playing {name}", done, len(plan.policies) * len(starts))
+        numbers = todo[first : first + TOGETHER]
+        episodes = run_episodes(env, policy, [starts[number] for number in numbers], plan.thresholds, plan.measure)
+        forks = [list(group) for _, group in groupby(episodes, lambda episode: (episode["task"], episode["seed"]))]
+        store.keep(run_id, name, dict(zip(numbers, forks, strict=True)))
+
+
+def _policy(name: str, env: Environment, crew: Crew) -> Policy:
+    if name in crew.members:
+        return from_model(crew.ask, name)
+    if name == MLP:
+        from .mlp import mlp_policy
+
+        return mlp_policy
+    return built_in(env)[name]

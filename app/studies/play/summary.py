@@ -1,0 +1,107 @@
+"""From episodes to a result: means with intervals by policy, by task and by threshold."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from ...analysis import mean_interval, paired_difference, share_interval
+from ...decisions import Json
+from ...envs.runner import Episode, Threshold
+from .plan import Plan
+
+Played = Mapping[str, Sequence[Episode]]  # by policy
+COLUMNS = {"score": "Score", "success_rate": "Success rate", "steps": "Steps", "handoffs": "Hand-offs"}
+_CUT_SHORT = {"state", "instructions", "options"}
+
+
+def summarise(plan: Plan, played: Played) -> dict[str, Json]:
+    chosen, standing = _at(played, plan.threshold), _standing(played, plan.threshold)
+    return {
+        **plan.model_dump(),
+        **standing,
+        "by_task": {task: _by_policy(_of_task(chosen, task)) for task in plan.tasks},
+        "sweep": [_standing(played, threshold) for threshold in plan.thresholds if plan.sweep],
+        "table": {"columns": ["Policy", *COLUMNS.values()], "rows": table_rows(standing["policies"])},
+        "records": [{"policy": name, **_record(episode)} for name, episodes in chosen.items() for episode in episodes],
+    }
+
+
+def _standing(played: Played, threshold: Threshold) -> dict[str, Json]:
+    policies = _by_policy(chosen := _at(played, threshold))
+    return {"threshold": threshold, "headline": _headline(chosen, policies), "policies": policies}
+
+
+def table_rows(policies: Mapping[str, Json]) -> list[list[str]]:
+    return [[name, *(_cell(figures, column) for column in COLUMNS)] for name, figures in policies.items()]
+
+
+def _cell(figures: Json, column: str) -> str:
+    style, interval = ".0%" if column == "success_rate" else ".2f", figures["intervals"][column]
+    wide = interval and interval[0] < interval[1]
+    return f"{figures[column]:{style}}" + (f" ({interval[0]:{style}} to {interval[1]:{style}})" if wide else "")
+
+
+def _at(played: Played, threshold: Threshold) -> Played:
+    return {name: [one for one in episodes if threshold in one["thresholds"]] for name, episodes in played.items()}
+
+
+def _of_task(played: Played, task: str) -> Played:
+    return {name: [one for one in episodes if one["task"] == task] for name, episodes in played.items()}
+
+
+def _record(episode: Episode) -> dict[str, Json]:
+    steps = episode["steps"]
+    return {
+        "task": episode["task"],
+        "seed": episode["seed"],
+        "score": episode["score"],
+        "success": episode["success"],
+        "steps": len(steps),
+        "handoffs": sum(step["handed_off"] for step in steps),
+        "reward": round(sum(step["reward"] for step in steps), 4),
+        "cut_short": sum(any(flag["kind"] in _CUT_SHORT for flag in step["flags"]) for step in steps),
+        "error": episode["failure"],
+    }
+
+
+def _by_policy(played: Played) -> dict[str, Json]:
+    return {name: _figures(list(map(_record, episodes))) for name, episodes in played.items()}
+
+
+def _figures(records: Sequence[Json]) -> dict[str, Json]:
+    means = {name: _mean(records, name) for name in ("score", "steps", "handoffs", "reward")}
+    successes = sum(record["success"] for record in records)
+    errors = [record["error"] for record in records if record["error"]]
+    intervals = {name: interval for name, (_, interval) in means.items()}
+    return {name: mean for name, (mean, _) in means.items()} | {
+        "success_rate": successes / len(records),
+        "intervals": intervals | {"success_rate": share_interval(successes, len(records))},
+        "episodes": len(records),
+        "failed": len(errors),
+        "error": errors[0] if errors else None,
+        "cut_short": sum(record["cut_short"] for record in records),
+    }
+
+
+def _mean(records: Sequence[Json], name: str) -> tuple[float, list[float] | None]:
+    found = mean_interval([record[name] for record in records], bounds=(0, 1) if name == "score" else None)
+    floor = 0.0 if name in ("steps", "handoffs") else -math.inf
+    return found["mean"], found["interval"] and [max(floor, end) for end in found["interval"]]
+
+
+def _headline(played: Played, policies: Mapping[str, Json]) -> str:
+    """The best policy but for the oracle, and whether its lead on the same seeds is more than chance."""
+    rivals = [name for name in policies if name != "oracle"] or ["oracle"]
+    best, *rest = sorted(rivals, key=lambda name: -policies[name]["score"])
+    figures = policies[best]
+    helped = f" with {figures['handoffs']:.1f} hand-offs an episode" if figures["handoffs"] else ""
+    sentence = f"{best} scores {figures['score']:.2f}{helped}"
+    if rest:
+        ours, theirs = ([episode["score"] for episode in played[name]] for name in (best, rest[0]))
+        relation = (
+            "ahead of" if paired_difference(ours, theirs, bounds=(0, 1))["clear"] else "too close to call against"
+        )
+        sentence += f", {relation} {rest[0]} at {policies[rest[0]]['score']:.2f}"
+    ceiling = (
+        f" The oracle scores {policies['oracle']['score']:.2f}." if best != "oracle" and "oracle" in policies else ""
+    )
+    return f"{sentence}.{ceiling}"

@@ -1,0 +1,87 @@
+"""The Environments view's routes: what there is to play, starting a play, and watching its episodes."""
+
+from fastapi import APIRouter
+
+from ..decisions import Json
+from ..envs import Environment, make, names
+from ..envs.policies import built_in
+from ..envs.runner import Episode, replay, run_episodes
+from ..errors import InputError, NotFound, quoted
+from ..studies.jobs import Progress
+from ..studies.play import PLAY, Plan, begin_play, plan_play, policy_names, resume_play
+from .context import Body, Ctx
+from .runs import store_of
+
+MAX_EPISODES = 2000  # a policy; the command line takes more
+
+router = APIRouter(prefix="/api")
+
+
+@router.get("/environments")
+def environments() -> Json:
+    return [_described(make(name)) for name in names()]
+
+
+@router.post("/plays", status_code=202)
+def start(body: Body, ctx: Ctx) -> Json:
+    plan, store = plan_play(body, ctx.lab.order), store_of(ctx)
+    if (count := len(plan.starts)) > MAX_EPISODES:
+        raise InputError(f"That is {count:,} episodes a policy; the limit is {MAX_EPISODES:,}.", ("seeds",))
+
+    def work(progress: Progress) -> Json:
+        progress("Loading the models" if plan.models else "Starting")
+        run_id = begin_play(ctx.lab, store, plan).id
+        resume_play(ctx.lab, store, run_id, progress)
+        return {"run_id": run_id}
+
+    return ctx.jobs.start(PLAY, work).describe()
+
+
+@router.post("/plays/preview")
+def preview(body: Body) -> Json:
+    """The scripted policies on the first seed of a plan, as `watch` gives them. Nothing is stored."""
+    plan = plan_play(body, [])
+    env = plan.make_env()
+    forks = {name: run_episodes(env, policy, [(plan.tasks[0], 0)]) for name, policy in built_in(env).items()}
+    return _watchable(env, forks)
+
+
+@router.get("/plays/{run_id}/{task}/{seed}")
+def watch(run_id: str, task: str, seed: int, ctx: Ctx) -> Json:
+    """How each policy played one seed: an episode for every way that the thresholds took it."""
+    store = store_of(ctx)
+    if (run := store.get(run_id)).kind != PLAY:
+        raise NotFound(f"Run {run_id} is not a play.")
+    plan = Plan.model_validate(run.about)
+    if (task, seed) not in (starts := plan.starts):
+        raise NotFound(f"This play has no seed {quoted(seed)} of {quoted(task)}.")
+    number = starts.index((task, seed))
+    return _watchable(plan.make_env(), {name: store.record(run_id, name, number) or [] for name in plan.policies})
+
+
+def _described(env: Environment) -> Json:
+    rules = env.rules
+    switches = rules.options_type.model_fields.items()
+    return {
+        "name": env.name,
+        "title": rules.title,
+        "description": rules.description,
+        "tasks": [{"name": name, **vars(task)} for name, task in rules.tasks.items()],
+        "options": [
+            {"name": name, "title": field.title, "description": field.description, "default": field.default}
+            for name, field in switches
+        ],
+        "policies": policy_names(env),
+    }
+
+
+def _watchable(env: Environment, forks: dict[str, list[Episode]]) -> Json:
+    return {name: [{**one, "frames": _frames(env, one)} for one in episodes] for name, episodes in forks.items()}
+
+
+def _frames(env: Environment, episode: Episode) -> Json:
+    """What the policy saw and was asked, at the start and after every step."""
+    return [
+        {"observation": seen.model_dump(), "decision": None if seen.done else env.decision().wire()}
+        for seen in replay(env, episode["task"], episode["seed"], episode["steps"])
+    ]
