@@ -1,6 +1,7 @@
 """Questions and answers in the JSON shape that LightDec's code, Laya's server and Jev all speak."""
 
 from collections.abc import Mapping
+from typing import get_args
 
 from ..decisions import Decision, Flag, Json, Question, Reading, as_text
 from ..errors import ModelError, quoted
@@ -23,15 +24,17 @@ def read_reply(decision: Decision, reply: Json) -> dict[str, Reading]:
     if not isinstance(answers, Mapping):
         raise ModelError("Its reply has no answers.")
     usage = reply["usage"] if isinstance(reply.get("usage"), Mapping) else {}
-    tokens = _count(usage.get("input_tokens"))
+    tokens = token_count(usage, "input_tokens")
     readings = {}
     for position, (name, question) in enumerate(decision.questions.items()):
         probs = _probabilities(name, question, answers.get(name))
-        readings[name] = Reading(probs, _reported_cuts(name, usage), 0 if position else tokens)
+        flags = _passed_on(answers[name].get("x_flags")) or _reported_cuts(name, usage)
+        readings[name] = Reading(probs, flags, 0 if position else tokens)
     return readings
 
 
-def _count(value: Json) -> int:
+def token_count(usage: Json, name: str) -> int:
+    value = usage.get(name) if isinstance(usage, Mapping) else None
     return value if isinstance(value, int) and 0 <= value < 2**31 else 0
 
 
@@ -83,13 +86,24 @@ def _probability(value: Json) -> float:
     return float(value)
 
 
+def _passed_on(flags: Json) -> list[Flag]:
+    """Another lab's flags."""
+    kinds = get_args(Flag.__annotations__["kind"])
+    known = (
+        [flag for flag in flags if isinstance(flag, dict) and flag.get("kind") in kinds]
+        if isinstance(flags, list)
+        else []
+    )
+    return [{"kind": flag["kind"], "message": str(flag.get("message"))[:300]} for flag in known[: len(kinds)]]
+
+
 def _reported_cuts(name: str, usage: Mapping[str, Json]) -> list[Flag]:
-    """Laya's `usage` tells of a cut state and of options that became alike; the lab's own server says more."""
+    """Laya's `usage` tells of a cut state and of options that became alike."""
     flags: list[Flag] = []
     affected = usage.get("truncated_questions")
     if usage.get("truncated") and (not isinstance(affected, list) or name in affected):
-        total = _count(usage.get("state_tokens"))
-        flags += state_cut(total - _count(usage.get("state_tokens_dropped")), total) or [
+        total = token_count(usage, "state_tokens")
+        flags += state_cut(total - token_count(usage, "state_tokens_dropped"), total) or [
             {"kind": "state", "message": "It reports that it cut the state short."}
         ]
     if isinstance(collapsed := usage.get("options"), Mapping) and name in collapsed:
