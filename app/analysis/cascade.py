@@ -25,6 +25,7 @@ _MOST_TO_CHOOSE_ON = 5000
 _RUNGS = 50  # thresholds tried for each model
 _NEIGHBOURS = np.array([1, 2, 3, 4, 3, 2, 1])  # a rung's error rate is smoothed over those around it
 _PRICES = np.geomspace(0.2, 20, 40)  # in error bounds
+_SPREAD = 7  # prices over which a jump in a threshold is spread
 
 Steps = tuple[tuple[str, float], ...]  # each a model and its threshold
 
@@ -108,23 +109,27 @@ class _Ladder:
         self._thresholds = ranking.thresholds(counts)[slots]
         self._rung = np.searchsorted(-self._thresholds, -model.confidence)  # NaN goes past the last
 
-    def threshold(self, left: Flags, price: float) -> float | None:
-        """The one that gains most on the cases left, when an answer earns `price` and a mistake costs 1."""
+    def thresholds(self, path: list[_Chain], prices: Floats) -> list[float | None]:
+        """For the cases that each chain leaves. Jumps are spread out, or certifying would have nowhere to stop."""
+        rungs = [self._best_rungs(chain.left, price) for chain, price in zip(path, prices, strict=True)]
+        even = np.convolve(np.pad(rungs, _SPREAD // 2, "edge"), np.ones(_SPREAD, int), "valid") // _SPREAD
+        return [float(self._thresholds[count - 1]) if count else None for count in even]
+
+    def _best_rungs(self, left: Flags, price: float) -> int:
+        """How many rungs to act on, when an answer earns `price` and a mistake costs 1."""
         sizes, wrong = (
             np.bincount(self._rung[rows], minlength=_RUNGS)[:_RUNGS] for rows in (left, left & ~self.model.correct)
         )
         rates = np.convolve(wrong, _NEIGHBOURS, "same") / np.maximum(np.convolve(sizes, _NEIGHBOURS, "same"), 1)
-        gains = np.cumsum(sizes * (price - rates))
-        return float(self._thresholds[gains.argmax()]) if gains.max() > 0 else None
+        return int(np.append(0, np.cumsum(sizes * (price - rates))).argmax())
 
 
 def _paths(ladders: Mapping[str, _Ladder], start: list[_Chain], prices: Floats, room: int) -> Iterator[list[_Chain]]:
     """For each order of models, its chain at each price. A model that gains nothing at a price sits that one out."""
     for key, ladder in ladders.items():
-        thresholds = (ladder.threshold(chain.left, price) for chain, price in zip(start, prices, strict=True))
         path = [
             chain if threshold is None else chain.then(key, threshold, ladder.model)
-            for chain, threshold in zip(start, thresholds, strict=True)
+            for chain, threshold in zip(start, ladder.thresholds(start, prices), strict=True)
         ]
         yield path
         if room > 1:

@@ -49,7 +49,9 @@ def choose_layout(table: Table, options: ImportOptions) -> Layout:
     else:
         text = _likeliest_text(table, label)
     if label is None and not options.label_column:
-        label = _likeliest_label(table, text, options.questions)
+        label = _named_like_labels(table, text, options.questions)
+        if label is None and questions is None:
+            label = _likeliest_label(table, text, options.questions)
     tags = [index for name in TAG_NAMES if (index := table.find(name)) is not None and index not in (text, label)]
     return Layout(text, label, questions, keyed is not None and label == keyed, tuple(tags), table.find(*ID_NAMES))
 
@@ -84,10 +86,12 @@ def _likeliest_text(table: Table, label: int | None) -> int:
     return max(range(len(table.columns)), key=weight)
 
 
+def _named_like_labels(table: Table, text: int, questions: Mapping[str, Question] | None) -> int | None:
+    named = (table.find(name) for name in (*(questions or ()), *LABEL_NAMES))
+    return next((index for index in named if index is not None and index != text and _sample(table, index)), None)
+
+
 def _likeliest_label(table: Table, text: int, questions: Mapping[str, Question] | None) -> int | None:
-    named = table.find(*(questions or ()), *(LABEL_NAMES if len(questions or ()) < 2 else ()))
-    if named not in (None, text) and (questions or _sample(table, named)):
-        return named
     others = [index for index, name in enumerate(table.columns) if index != text and fold(name) not in ID_NAMES]
     others.sort(key=lambda index: fold(table.columns[index]) not in TAG_NAMES)
     return next((index for index in reversed(others) if _could_be_labels(table, index, questions)), None)

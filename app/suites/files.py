@@ -1,5 +1,7 @@
 """From a path to bytes, and from bytes to text or JSON. Every file that the lab reads comes through here."""
 
+import math
+import re
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -9,8 +11,9 @@ from ..errors import InputError, TooLarge
 
 MAX_BYTES = 512 * 2**20  # of a file, and of what it unpacks to
 
-# Among all code pages, a short Western file is often taken for another one, and its accents change unseen.
+# In order of preference. Offered every code page, the library often takes a short Western file for another one.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_FENCE = re.compile(r"```\w*[ \t]*(?=\n)")
 
 
 def too_large(name: str, what: str = f"holds more than {MAX_BYTES >> 20} MB of data") -> TooLarge:
@@ -29,13 +32,20 @@ def read_file(path: str | Path) -> bytes:
 
 
 def read_text(data: bytes, name: str) -> str:
-    match = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    if match is None:
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    if match is None or (match.encoding == "cp1252" and match.chaos >= 1):  # any bytes decode as that, even Cyrillic
         raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it again as UTF-8.")
     return str(match)
 
 
+def read_lines(data: bytes, name: str) -> str:
+    """Text with one kind of line end, and without the Markdown fence that comes along when it is copied from a page."""
+    text = read_text(data, name).replace("\r\n", "\n").replace("\r", "\n")
+    return text[fence.end() :].rstrip().removesuffix("```") if (fence := _FENCE.match(text)) else text
+
+
 def read_document(data: bytes, name: str) -> Json:
-    if not (text := read_text(data, name)).strip():
+    if not (text := read_lines(data, name)).strip():
         raise InputError(f"{name} is empty.")
     return read_json(text, name)

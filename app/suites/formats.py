@@ -1,5 +1,6 @@
 """One reader a file format. Spreadsheets give a grid of text; JSON and Parquet give numbered records."""
 
+import contextlib
 import csv
 import io
 import json
@@ -8,38 +9,33 @@ import subprocess
 import sys
 import zipfile
 from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 
 from ..decisions import Json, read_json
 from ..errors import InputError, LabError, explain, quoted
 from .files import MAX_BYTES, too_large
+from .names import TEXT_NAMES, fold
 
 MAX_ROWS = 1_000_000
+MAX_COLUMNS = 16_384
 MAX_CELLS = 20_000_000
 WORKBOOK_SECONDS = 60
 _SEPARATORS = "\t;|,"  # a tie goes to the one that is rarer in prose
 _SEPARATOR_LINE = re.compile(r'"?sep=([\t;|,])"?\s*$', re.IGNORECASE | re.MULTILINE)
-_FENCE = re.compile(r"^```\w*[ \t]*$", re.MULTILINE)
+_ONE_COLUMN = "\0"  # csv needs a separator even where there is none
+_QUESTIONS = re.compile(r'"questions":\s*(?={)')
 
 Grid = list[list[str]]
 Records = Iterator[tuple[int, Json]]
 
 
-def check_size(name: str, rows: int, columns: int = 1) -> None:
-    if rows > MAX_ROWS:
-        raise too_large(name, f"has more than {MAX_ROWS:,} rows")
-    if rows * columns > MAX_CELLS:
-        raise too_large(name, f"has more than {MAX_CELLS:,} cells")
-
-
-def plain_lines(text: str) -> str:
-    """One kind of line end, and no Markdown fence around the whole. Line numbers stay as they were."""
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if _FENCE.match(text):
-        return _FENCE.sub("", text, count=1).rstrip().removesuffix("```")
-    return text
+def check_size(name: str, rows: int = 0, columns: int = 0, cells: int = 0) -> None:
+    sizes = {"rows": (rows, MAX_ROWS), "columns": (columns, MAX_COLUMNS), "cells": (cells or rows * columns, MAX_CELLS)}
+    for what, (size, limit) in sizes.items():
+        if size > limit:
+            raise too_large(name, f"has more than {limit:,} {what}")
 
 
 def delimited_grid(text: str, name: str) -> Grid:
@@ -50,15 +46,13 @@ def delimited_grid(text: str, name: str) -> Grid:
     try:
         return _split(text, separator, name, csv.QUOTE_MINIMAL)
     except csv.Error as error:
-        if separator in ("\t", "\n"):  # most programs write these with no quoting, so a quote is part of the text
+        if separator in ("\t", _ONE_COLUMN):  # most programs write these unquoted, so a quote is part of the text
             return _split(text, separator, name, csv.QUOTE_NONE)
         raise InputError(str(error)) from None
 
 
 def _split(text: str, separator: str, name: str, quoting: Json) -> Grid:
-    if separator == "\n":
-        separator = "\N{SYMBOL FOR UNIT SEPARATOR}"  # csv needs one, even for a single column
-    check_size(name, text.count(separator) // MAX_CELLS, MAX_CELLS + 1)
+    check_size(name, cells=text.count(separator))
     csv.field_size_limit(MAX_BYTES)
     reader = csv.reader(io.StringIO(text), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True)
     grid: Grid = []
@@ -72,7 +66,9 @@ def _split(text: str, separator: str, name: str, quoting: Json) -> Grid:
 
 
 def _separator(start: str) -> str:
-    """The one that cuts the most rows into the same number of cells; a line end, for a single column."""
+    """The one that cuts the most rows into the same number of cells."""
+    if fold(start.lstrip().partition("\n")[0]) in TEXT_NAMES:
+        return _ONE_COLUMN
 
     def regular_rows(separator: str) -> float:
         reader = csv.reader(io.StringIO(start), delimiter=separator, skipinitialspace=True)
@@ -81,19 +77,19 @@ def _separator(start: str) -> str:
         return regular if regular and (widths[0] > 1 or regular > widths.count(1)) else 0
 
     best = max(_SEPARATORS, key=regular_rows)
-    return best if regular_rows(best) else "\n"
+    return best if regular_rows(best) else _ONE_COLUMN
 
 
 def workbook_grid(data: bytes, name: str) -> tuple[Grid, list[str]]:
     """The fullest sheet, with a note if there were others."""
     if _unpacked_size(data) > MAX_BYTES:
         raise too_large(name, f"unpacks to more than {MAX_BYTES >> 20} MB")
-    command = [sys.executable, "-P", str(Path(__file__).with_name("sheet_reader.py"))]
+    command = [sys.executable, "-P", str(Path(__file__).with_name("sheet_reader.py")), str(MAX_CELLS)]
     try:
         done = subprocess.run(command, input=data, capture_output=True, timeout=WORKBOOK_SECONDS)
     except subprocess.TimeoutExpired:
         raise too_large(name, f"takes more than {WORKBOOK_SECONDS} s to read") from None
-    if re.search(rb"memory ?(allocation|error)", done.stderr, re.IGNORECASE) or len(done.stdout) > MAX_BYTES:
+    if re.search(rb"memory ?(allocation|error)|cell limit", done.stderr, re.IGNORECASE) or len(done.stdout) > MAX_BYTES:
         raise too_large(name, "needs too much memory to read (is there a stray cell far from the table?)")
     if done.returncode:
         raise InputError(f"{name} is damaged, has a password or is not a workbook. Save it again as .xlsx or CSV.")
@@ -115,10 +111,31 @@ def json_records(text: str, name: str) -> Records:
     content = ((number, line) for number, line in lines if line and not line.startswith(("#", "//")))
     start = list(islice(content, 2))
     if len(start) == 2 and start[0][1][0] != "[" and start[1][1][0] == "{" and not start[0][1].endswith("["):
-        for group in start, content:
-            yield from ((number, read_json(line, f"Row {number} of {name}")) for number, line in group)
+        yield from _json_lines(chain(start, content), name)
     elif start:
         yield from enumerate(_rows_of(read_json(start[0][1] if len(start) == 1 else text, name)), 1)
+
+
+def _json_lines(lines: Iterable[tuple[int, str]], name: str) -> Records:
+    """Rows often spell out the same questions, and those are most of the file. They are parsed once, and shared."""
+    source, questions = "", None
+    for number, line in lines:
+        what = f"Row {number} of {name}"
+        if source and (record := _without(source, line, what)):
+            record["questions"] = questions
+        elif isinstance(record := read_json(line, what), dict) and (key := _QUESTIONS.search(line)):
+            questions, end = json.JSONDecoder().raw_decode(line, key.end())
+            source = line[key.start() : end] if line.count('"questions"') == 1 and "questions" in record else ""
+        yield number, record
+
+
+def _without(source: str, line: str, what: str) -> Json:
+    """The line's object, if `source` is its own "questions" field."""
+    if source in line and line.count('"questions"') == 1:
+        with contextlib.suppress(InputError):  # the whole line gives the message with the right position
+            record = read_json(line.replace(source, '"questions":0'), what)
+            return record if isinstance(record, dict) and record.get("questions") == 0 else None
+    return None
 
 
 def _rows_of(document: Json) -> list[Json]:

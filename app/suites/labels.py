@@ -28,11 +28,13 @@ _LEVEL_NAME = re.compile(r"\d+(?![\d.,])|.+?(?=\s*[:=(–—]|\s-\s|$)", re.DOTA
 
 
 def label_text(cell: Json) -> str:
+    if isinstance(cell, str):
+        return cell.strip()
+    if isinstance(cell, (int, float)):
+        return str(cell).lower().removesuffix(".0")
     if isinstance(cell, list) and len(cell) < 2:
-        cell = cell[0] if cell else ""
-    if isinstance(cell, float) and cell.is_integer():
-        cell = int(cell)
-    return as_text(cell).strip()
+        return label_text(cell[0]) if cell else ""
+    return as_text(cell)
 
 
 def count_labels(texts: Iterable[str]) -> dict[str, int]:

@@ -1,4 +1,4 @@
-"""A script: a workbook's bytes in, its fullest visible sheet out as JSON.
+"""A script: a workbook's bytes and a limit on cells in, its fullest visible sheet out as JSON.
 
 It runs as a process of its own, with capped memory, because a tiny workbook can ask for gigabytes (one stray cell in
 the far corner is enough) and a failed allocation in the reader ends the whole process.
@@ -8,8 +8,9 @@ import contextlib
 import io
 import json
 import sys
+from collections.abc import Sequence
 
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 MAX_MEMORY = 3 * 2**29
 
@@ -18,10 +19,17 @@ def cell_text(value: object) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def fullest_sheet(data: bytes) -> dict[str, object]:
+def cells_of(sheet: CalamineSheet, most: int) -> Sequence[Sequence[object]]:
+    last_row, last_column = sheet.end or (0, 0)
+    if (last_row + 1) * (last_column + 1) > most:
+        raise MemoryError
+    return sheet.to_python(skip_empty_area=False)
+
+
+def fullest_sheet(data: bytes, most_cells: int) -> dict[str, object]:
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     sheets = {
-        sheet.name: book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+        sheet.name: cells_of(book.get_sheet_by_name(sheet.name), most_cells)
         for sheet in book.sheets_metadata
         if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
     }
@@ -38,7 +46,7 @@ def main() -> None:
         with contextlib.suppress(ValueError, OSError):  # macOS refuses some limits
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY, MAX_MEMORY))
-    sys.stdout.write(json.dumps(fullest_sheet(sys.stdin.buffer.read())))
+    sys.stdout.write(json.dumps(fullest_sheet(sys.stdin.buffer.read(), int(sys.argv[1]))))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from pathlib import PurePath
 from ..decisions import Json
 from ..errors import InputError, quoted, unknown
 from . import formats
-from .files import read_text
+from .files import read_lines
 from .names import KNOWN_NAMES, fold
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -63,7 +63,7 @@ def _read(data: bytes, name: str) -> Table:
         return _from_records(formats.parquet_records(data, name), name)
     if data.startswith(_WORKBOOK_SIGNATURES):
         return _from_grid(*formats.workbook_grid(data, name), name)
-    text = formats.plain_lines(read_text(data, name))
+    text = read_lines(data, name)
     suffix = PurePath(name).suffix.lower()
     if suffix in (".json", ".jsonl", ".ndjson") or (suffix not in (".csv", ".tsv") and _JSON_START.match(text)):
         return _from_records(formats.json_records(text, name), name)
@@ -79,8 +79,10 @@ def _from_records(records: formats.Records, name: str) -> Table:
         if not isinstance(record, dict | str):
             raise InputError(f"Row {number} of {name} is {quoted(record)}. Each row must be an object or a text.")
         found[number] = fields = record if isinstance(record, dict) else {"text": record}
-        columns.update(dict.fromkeys(fields))
-        formats.check_size(name, len(found), len(columns))
+        if not fields.keys() <= columns.keys() or len(found) > formats.MAX_ROWS:
+            columns.update(dict.fromkeys(fields))
+            formats.check_size(name, len(found), len(columns))
+    formats.check_size(name, len(found), len(columns))
     rows = [["" if (cell := fields.get(key)) is None else cell for key in columns] for fields in found.values()]
     return Table(name, list(columns), rows, list(found))
 
@@ -96,7 +98,7 @@ def _from_grid(grid: formats.Grid, notes: list[str], name: str) -> Table:
     header = rows[top]
     if top:
         notes = [*notes, f"The table starts in row {numbers[top]}; what is above it is left out."]
-    if _is_data(header, rows[top + 1 :]):
+    if _is_data(header, rows[top:]):
         header = [""] * len(header)
         notes = [*notes, f"Row {numbers[top]} looks like data, so the columns have no names."]
     body = {number: filled[number] for number in numbers[top:] if filled[number] != header}
@@ -110,26 +112,31 @@ def _header_position(rows: formats.Grid) -> int:
 
     def rank(position: int) -> tuple[bool, int, bool, bool]:
         row, width = rows[position], widths[position]
-        once = (cell for index, cell in enumerate(row) if not _recurs(cell, index, rows[:position], row))
-        familiar = {fold(cell) for cell in once} & KNOWN_NAMES if not _repeats(row, rows[position + 1 :]) else ()
-        unnamed_index = row[0] == "" and width == usual - 1 > 1 and position == 0  # as pandas writes a table
+        familiar = _familiar(row)
+        if _repeats(row, rows) or (familiar == 1 and _has_prose(row)):  # a label can be "question" too
+            familiar = 0
         is_detail = row[0].endswith(":") and not row[-1].endswith(":")  # "Exported:", then a date
-        return width >= min(2, usual), len(familiar), not is_detail, width >= usual or unnamed_index
+        unnamed_index = position == 0 and row[0] == "" and width == usual - 1  # as pandas writes a table
+        return width >= min(2, usual), familiar, not is_detail, width >= usual or unnamed_index
 
     return max(range(min(len(rows), _HEADER_ROWS)), key=rank)
 
 
-def _recurs(cell: str, index: int, rows: formats.Grid, own: list[str]) -> bool:
-    return bool(cell) and any(index < len(row) and row[index] == cell and row != own for row in rows)
+def _familiar(row: list[str]) -> int:
+    return len(KNOWN_NAMES.intersection(map(fold, row)))
 
 
-def _repeats(row: list[str], below: formats.Grid) -> bool:
-    """Labels come again further down their column; a column's name does not."""
-    return any(_recurs(cell, index, below, row) for index, cell in enumerate(row))
+def _has_prose(row: list[str]) -> bool:
+    return any(cell.count(" ") > 2 for cell in row)
 
 
-def _is_data(row: list[str], below: formats.Grid) -> bool:
-    return sum(fold(cell) in KNOWN_NAMES for cell in row) == 0 and _repeats(row, below)
+def _repeats(row: list[str], rows: formats.Grid) -> bool:
+    """Labels come again in their column; a column's name does not."""
+    return any(a == b != "" for other in rows if other != row for a, b in zip(row, other, strict=False))
+
+
+def _is_data(row: list[str], rows: formats.Grid) -> bool:
+    return not _familiar(row) and (_has_prose(row) if len(row) == 1 else _repeats(row, rows))
 
 
 def _squared(name: str, header: list[str], body: dict[int, list[str]], notes: list[str]) -> Table:
