@@ -15,7 +15,16 @@ os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 
-_HOMES = {"Lab": ".lab", "LabError": ".errors", "run": ".studies.compare", "probe": ".studies.probes"}
+_HOMES = {
+    "Lab": ".lab",
+    "LabError": ".errors",
+    "cascade": ".studies.deployment",
+    "deploy": ".studies.deployment",
+    "play": ".studies.play",
+    "probe": ".studies.probes",
+    "run": ".studies.compare",
+    "train": ".studies.training.study",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -66,7 +66,7 @@ class Lab:
             before, slots = self._slots, {}
             for source in discover(self.settings):
                 slot = before.get(source.key) or Slot(source, self.on_device, not self.settings.spaces_zero_gpu)
-                slot.source = source
+                slot.offer(source)
                 slots[source.key] = slot
             self._slots = slots | {key: slot for key, slot in before.items() if slot.status != "error"}
             return [key for key in slots if key not in before]

@@ -26,7 +26,7 @@ class _Loading:
 
 class Slot:
     def __init__(self, source: Source, on_device: Callable[..., Any], warm_up: bool) -> None:
-        self.source = source
+        self.source = self._latest = source
         self._on_device = on_device
         self._warm_up = warm_up
         self._one_load = threading.Lock()
@@ -57,6 +57,12 @@ class Slot:
             return ModelError(str(self._failure), self._failure.remedy)
         return ModelError("It is not loaded, because LOAD_ORDER leaves it out.", "Load it now, or add it there.")
 
+    def offer(self, source: Source) -> None:
+        """Take the model's latest description. One that is answering keeps its own until it is loaded again."""
+        self._latest = source
+        if self.status == "error":
+            self.source = source
+
     def queue(self) -> None:
         """Mark the model as due to be loaded, or loaded again."""
         self._loading = self._loading or _Loading(self._on_device)
@@ -66,6 +72,7 @@ class Slot:
         with self._one_load:
             if loading := self._loading:
                 self._backend = self._failure = None
+                self.source = self._latest
                 try:
                     self._backend = self._load(loading)
                 except Exception as error:

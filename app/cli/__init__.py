@@ -14,7 +14,7 @@ from .serve import DEFAULT_PORT, PortOption
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-for _name in ("serve", "models", "decide", "run", "runs", "train", "deploy", "play", "survey"):
+for _name in ("serve", "models", "decide", "run", "runs", "train", "cascade", "deploy", "policies", "play", "survey"):
     if find_spec(f"{__name__}.{_name}"):
         _module = import_module(f"{__name__}.{_name}")
         if hasattr(_module, "app"):

@@ -34,7 +34,7 @@ def create_app(context: Context) -> FastAPI:
     # Windows' registry may call .js plain text, and browsers refuse such modules.
     mimetypes.add_type("text/javascript", ".js")
     app.mount("/static", StaticFiles(directory=STATIC))
-    app.add_api_route("/", _page, methods=["GET", "HEAD"])
+    app.add_api_route("/", _page, methods=["GET", "HEAD"], include_in_schema=False)
     app.exception_handler(LabError)(_refused)
     app.exception_handler(RequestValidationError)(_bad_parameter)
     app.exception_handler(HTTPException)(_no_such_route)

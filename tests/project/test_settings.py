@@ -13,7 +13,7 @@ CLEAN = "DEVICE=cpu\nLOAD_ORDER=laya,nli_base\nMY_KEY=abc\n"
     [
         CLEAN.encode(),
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
-        b'# mine\n\nexport device = "CPU"\nLOAD_ORDER= Laya , nli_base,  # two\nMAX_OPTIONS=\nMY_KEY=\'abc\'',
+        b"# mine\n\nexport device = \"CPU\"\nLOAD_ORDER= Laya , nli_base,  # two\nMAX_OPTIONS=\nMY_KEY='abc'",
     ],
 )
 def test_env_files_as_people_save_them(saved):
