@@ -54,7 +54,7 @@ class Workbench {
     this.results = h(
       "section.stack",
       { "aria-label": "Verdicts" },
-      h("h2.visually-hidden", "Verdicts"),
+
       controls,
       this.stale,
       this.verdicts.element,

@@ -72,7 +72,7 @@ export function demoPicker({ demos, groups }, { id, title }) {
   const own = !id?.demo && h("option", { value: "", disabled: true }, title ?? "Your own decision");
   const menu = h(
     "select.demo-menu",
-    { "aria-label": "Demo", value: id?.demo ?? "", onchange: () => open(menu.value, "menu") },
+    { id: "demo", value: id?.demo ?? "", onchange: () => open(menu.value, "menu") },
     own,
     options,
   );
@@ -85,7 +85,7 @@ export function demoPicker({ demos, groups }, { id, title }) {
   const used = Object.entries(controls).find(([name]) => name === refocus)?.[1];
   refocus = "";
   requestAnimationFrame(() => used?.focus());
-  return h("div.demo-picker", Object.values(controls));
+  return h("div.demo-picker", h("label.note", { for: menu.id }, "Demo"), Object.values(controls));
 }
 
 /** The control that opened this demo. Its successor takes the focus, so that a keyboard can step on. */

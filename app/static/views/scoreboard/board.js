@@ -32,7 +32,11 @@ export function board(groups, query) {
       standings,
     ),
     card(
-      { level: 3, title: "Error against coverage", note: "A line is every threshold; its marker is this one" },
+      {
+        level: 3,
+        title: "Error against coverage",
+        note: "Lower and further right is better. A marker is at your threshold.",
+      },
       chart,
       key,
     ),
@@ -102,7 +106,11 @@ function coverage({ models, demos }, width) {
   const onSelect = (/** @type {string} */ key) => {
     openAnswers(`${modelName(key)} · Acted on`, scored.get(key)?.filter((item) => actedOn(item, rule)) ?? [], demos);
   };
-  return coverageChart(curves, { width, height: Math.min(360, 130 + 50 * Math.max(2, models.length)), onSelect });
+  return coverageChart(curves, {
+    width,
+    height: Math.min(width * 1.1, 70 + 85 * Math.max(2, models.length)),
+    onSelect,
+  });
 }
 
 /** @param {Item[]} items @param {number} threshold */

@@ -4,6 +4,7 @@ import { actedOn, hasReference, medianMs } from "../../lib/agentic.js";
 import { h } from "../../lib/dom.js";
 import { MISSING, milliseconds, percent, percentRange } from "../../lib/format.js";
 import { modelLabel, modelName } from "../../lib/models.js";
+import { badge } from "../../ui/feedback.js";
 import { scroller } from "../../ui/layout.js";
 import { rule } from "../../ui/rule.js";
 import { openAnswers } from "./answers.js";
@@ -107,7 +108,7 @@ function agreement({ models }) {
 function sectionsOf(evidence, groups) {
   const { demos, models, summary } = evidence;
   const all = models.flatMap(({ items }) => items);
-  const failures = all.some(({ answer }) => !answer) ? [FAILED] : [];
+  const failed = all.filter(({ answer }) => !answer);
   /** @type {Row} */
   const matches = {
     ...MATCHES,
@@ -127,16 +128,19 @@ function sectionsOf(evidence, groups) {
   const unscored = [
     { ...ACTED, label: "Would act on", better: undefined },
     ...(models.length > 1 ? [agreement(evidence)] : []),
-    TIME,
+    { ...TIME, better: undefined },
   ];
   const sections = [
-    { only: hasReference, rows: [matches, ACTED, RIGHT, MISTAKES, DEFERRED, TIME, ...failures] },
+    {
+      only: hasReference,
+      rows: [matches, ACTED, RIGHT, MISTAKES, DEFERRED, TIME, ...(failed.some(hasReference) ? [FAILED] : [])],
+    },
     { title: "Matches by group", only: hasReference, rows: scored.length > 1 ? byGroup(MATCHES) : [] },
     { title: "Confident mistakes by group", only: hasReference, rows: scored.length > 1 ? byGroup(MISTAKES) : [] },
     {
       title: "Without a reference, and not scored",
       only: (/** @type {Item} */ item) => !hasReference(item),
-      rows: [...unscored, ...failures.map((row) => ({ ...row, hint: "" }))],
+      rows: [...unscored, ...(failed.every(hasReference) ? [] : [{ ...FAILED, hint: "" }])],
     },
   ];
   return sections.filter(({ only, rows }) => rows.length && all.some(only));
@@ -177,9 +181,9 @@ function tableRow(row, section, { demos, models, summary }) {
     cells.filter(({ answered }) => answered),
     row.better,
   );
+  const isTested = row.label === MATCHES.label && summary !== undefined;
   const isClose =
-    row.label === MATCHES.label &&
-    models.some(({ key }) => leaders.some((leader) => tied(summary?.accuracy_ties, leader, key)));
+    isTested && models.some(({ key }) => leaders.some((leader) => tied(summary?.accuracy_ties, leader, key)));
   const title = section.title ? `${section.title}: ${row.label}` : row.label;
   const shown = cells.map(({ key, value, text, detail, items }) => {
     if (value === null) return h("td.muted", h("span.cell", MISSING));
@@ -188,7 +192,7 @@ function tableRow(row, section, { demos, models, summary }) {
       h("span.cell-value", text),
       " ",
       detail && h("span.note", detail),
-      leads && h("span.badge", { class: isClose ? "" : "good" }, isClose ? "Too close to call" : "Leads"),
+      leads && leaderBadge(isTested, isClose),
     ];
     const onclick = () => openAnswers(`${modelName(key)} · ${title}`, items, demos);
     return h(
@@ -199,6 +203,10 @@ function tableRow(row, section, { demos, models, summary }) {
   });
   return h("tr", h("th", { scope: "row" }, row.label, row.hint && h("span.note.hint", row.hint)), shown);
 }
+
+/** Only a lead that the statistics bear out is coloured. @param {boolean} isTested @param {boolean} isClose */
+const leaderBadge = (isTested, isClose) =>
+  badge(isClose ? "Too close to call" : "Leads", isTested && !isClose ? "good" : "");
 
 /** The models with the best value, unless all share it. @param {(Cell & {key: string})[]} cells @param {number} [better] */
 function leadersOf(cells, better = 0) {

@@ -17,8 +17,8 @@ await loadStyles(new URL("./setup.css", import.meta.url));
 export async function render({ signal }) {
   await getStatus();
   const { env } = await refreshStatus();
-  const working = section("Ready or loading");
-  const others = section("Not loaded");
+  const working = section("In the lab", "working");
+  const others = section("Not loaded", "failed");
   const draw = cardDrawer();
   watchStatus((status) => {
     const failed = (/** @type {string} */ key) => status.models[key].status === "error";
@@ -31,10 +31,10 @@ export async function render({ signal }) {
   return [pageHeader("Setup", lede), h("div.stack.loose", working.element, others.element)];
 }
 
-/** @param {string} title */
-function section(title) {
+/** @param {string} title @param {string} kind */
+function section(title, kind) {
   const count = h("span.note.num");
-  const grid = h("div.model-cards");
+  const grid = h("div.model-cards", { class: kind });
   const element = h("section.stack.tight", h("h2.row", title, count), grid);
   /** Cards that stay are not moved, so that they keep the focus and any selected text. @param {HTMLElement[]} cards */
   const show = (cards) => {
@@ -64,9 +64,15 @@ function cardDrawer() {
 function cardContent(key, card) {
   const body = { ready: readyBody, loading: loadingBody, error: errorBody }[card.status];
   return [
-    h("div", h("div.model-card-title", h("h3", modelLabel(key)), statusBadge(card)), h("p.note.origin", card.origin)),
-    card.note && h("p.note", withCode(card.note)),
-    card.remote && notice("warning", "Data leaves this machine, and the model’s time includes the network."),
+    h(
+      "div.model-card-head",
+      h("div.row", h("h3", modelLabel(key)), statusBadge(card)),
+      h("p.note", h("code", key), " ", card.origin),
+      card.note && h("p.note", withCode(card.note)),
+    ),
+    card.remote &&
+      card.status !== "error" &&
+      notice("warning", "Data leaves this machine, and the model’s time includes the network."),
     body(card, key),
   ];
 }
@@ -77,20 +83,20 @@ function statusBadge({ status, skipped }) {
   return status === "ready" ? badge("Ready", "good") : badge("Loading", "info");
 }
 
-/** @param {Card} card @param {string} key */
-function readyBody(card, key) {
+/** @param {Card} card */
+function readyBody(card) {
   return [
     facts([
-      ["Size", card.parameters && `${compact(card.parameters)} parameters`],
+      ["Parameters", card.parameters && compact(card.parameters)],
       ["Device", card.device],
-      ["Load time", `${number(card.load_seconds, 1)} s`],
+
       ["Engine", card.engine],
       ["Precision", card.precision],
       ["Drift from fp32", card.drift != null && number(card.drift, 4)],
+      ["Load time", `${number(card.load_seconds, 1)} s`],
     ]),
-    card.engine_note && h("p.note", withCode(card.engine_note)),
-    facts([["Its own confidence", card.confidence]]),
-    h("div.model-card-end", h("p.note", `${card.family} · `, h("code", key))),
+    facts([["How it defines confidence", card.confidence]]),
+    card.engine_note && facts([["Why this engine", withCode(card.engine_note)]]),
   ];
 }
 
@@ -119,8 +125,5 @@ function errorBody({ name, error = "", remedy, skipped }, key) {
     icon: skipped ? "play" : "retry",
     "aria-label": `${label} ${name}`,
   });
-  return [
-    h("div.stack.tight.cause", h("p", withCode(error)), remedy && h("p.muted", withCode(remedy))),
-    h("div.model-card-end", retry, refusal),
-  ];
+  return [h("div.cause", h("p", withCode(error)), remedy && h("p.muted", withCode(remedy)), refusal), h("div", retry)];
 }
