@@ -27,8 +27,8 @@ class Material:
 
 
 def count_steps(examples: int) -> int:
-    """About 100,000 examples are shown, in 3 to 60 passes."""
-    return min(60, max(3, round(100_000 / examples))) * math.ceil(examples / BATCH)
+    """About 100,000 examples are shown, in 3 to 30 passes: more would only memorise wrong labels."""
+    return min(30, max(3, round(100_000 / examples))) * math.ceil(examples / BATCH)
 
 
 def fit(material: Material, examples: Sequence[Example], tier: Tier, seed: int, stepped: Callable[[], None]) -> Network:

@@ -94,12 +94,13 @@ def _rehearse(
 
 
 def _temperature(groups: Sequence[_Answers]) -> float:
-    """The one with the least log loss. Targets are softened by one answer's worth, or a few right answers with no
-    mistake among them would claim certainty."""
-    doubt = 1 / (2 + sum(len(group.logits) for group in groups))
-    softened = [(logits, targets * (1 - doubt) + doubt / targets.shape[1]) for logits, targets in groups]
+    """The one at which the top probability, which thresholds are set on, best foretells whether the choice is right."""
+    right = np.concatenate([targets[np.arange(len(logits)), logits.argmax(1)] for logits, targets in groups])
+    # As if one more answer had been right and one wrong, or a few answers with no mistake would claim certainty.
+    right = (right.astype(np.float64) * len(right) + 1) / (len(right) + 2)
 
-    def loss(temperature: float) -> float:
-        return -sum((targets * np.log(softmax(logits / temperature) + 1e-300)).sum() for logits, targets in softened)
+    def log_loss(temperature: float) -> float:
+        top = np.concatenate([softmax(group.logits / temperature).max(1) for group in groups]).clip(max=1 - 1e-12)
+        return float(-(right * np.log(top) + (1 - right) * np.log1p(-top)).sum())
 
-    return round(float(min(_TEMPERATURES, key=loss)), 4)
+    return round(float(min(_TEMPERATURES, key=log_loss)), 4)

@@ -38,6 +38,7 @@ class Tally(NamedTuple):
 
     rows: int
     held_back: int
+    unused: int  # rows with neither a label nor a sound answer from the teacher
     answers: int
     from_teacher: int
     too_rare: int  # answers to questions with too few examples
@@ -75,6 +76,7 @@ def prepare(cases: Sequence[Case], seed: int, teacher: Teacher | None = None) ->
     tally = Tally(
         rows=len(cases),
         held_back=len(cases) - len(rows),
+        unused=len(rows) - len({one.row for one in known}),
         answers=len(kept),
         from_teacher=sum(one.from_teacher for one in kept),
         too_rare=len(known) - len(kept),

@@ -114,9 +114,12 @@ def _ask_teacher(lab: Lab, key: str, progress: Progress, decisions: Sequence[Dec
 def _notes(tally: Tally, learnt: Learnt, teacher: str) -> Iterator[str]:
     source = f", {tally.from_teacher:,} of them from {teacher}" if teacher else ""
     yield f"It learnt from {tally.answers:,} answers{source}."
-    outcome = "agreed with" if tally.from_teacher else "was right on"
+    outcome = "matched the label or the teacher on" if tally.from_teacher else "was right on"
     yield f"While calibrating, it {outcome} {learnt.accuracy:.1%} of {learnt.calibrated_on:,} unseen answers."
     yield f"{tally.held_back:,} of the {tally.rows:,} rows are held back: a run on the same file judges it on those."
+    if tally.unused:
+        reason = f"{teacher} failed on them or flagged its answer" if teacher else "they have no label"
+        yield f"{tally.unused:,} rows were left out, because {reason}."
     if tally.too_rare:
         yield f"{tally.too_rare:,} answers were left out, because their questions have fewer than {MIN_EXAMPLES}."
     if tally.cut_short:
