@@ -2,8 +2,8 @@ import httpx
 from playwright.sync_api import expect
 
 from support.browser import MARKUP, PHONE, accessibility_faults, scrolls_sideways
+from support.helpdesk import DESCRIBED, tickets, write_csv
 from support.server import wait_until
-from support.tickets import DESCRIBED, tickets, write_csv
 
 
 def test_a_model_is_trained_on_the_file_on_screen(page):

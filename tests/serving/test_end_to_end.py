@@ -7,8 +7,8 @@ from pathlib import Path
 from typesafe_sdk import Choice, TypeSafeClient
 
 from support.cli import cli
+from support.helpdesk import TEAM, tickets, write_csv
 from support.server import serving
-from support.tickets import TEAM, tickets, write_csv
 
 
 def test_from_a_file_to_the_official_sdk(capsys):

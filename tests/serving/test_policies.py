@@ -9,8 +9,8 @@ from decisionlab.errors import InputError, LabError
 from decisionlab.studies.compare import run
 from decisionlab.studies.deployment import cascade, deploy
 from support.checkpoints import TRUSTED, keyword_model
+from support.helpdesk import DESCRIBED, TEAM, tickets, write_csv
 from support.server import client
-from support.tickets import DESCRIBED, TEAM, tickets, write_csv
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 LONG = " and so on and on"

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from decisionlab import Lab
 from decisionlab.web.systemone import zstd
 from support.checkpoints import TRUSTED, keyword_model
+from support.helpdesk import DESCRIBED
 from support.server import client
-from support.tickets import DESCRIBED
 
 CALL = {"model": "jev-latest", "state": "my parcel and its tracking", "questions": {"team": DESCRIBED}}
 

@@ -16,7 +16,7 @@ from decisionlab.decisions import RUN_LIMITS, Case, acts, normalise, parse_decis
 from decisionlab.studies.jobs import silent
 from decisionlab.studies.training.learning import learn
 from decisionlab.studies.training.lesson import prepare
-from support.tickets import FILLER, TEAM, tickets
+from support.helpdesk import FILLER, TEAM, tickets
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/arthur-v1"
 ANGRY = {"type": "noul", "instructions": "The customer is angry."}

@@ -17,8 +17,8 @@ from decisionlab.studies.training.lesson import prepare
 from decisionlab.studies.training.study import train
 from support.checkpoints import TRUSTED, keyword_model
 from support.cli import COMMAND
+from support.helpdesk import DESCRIBED, TEAM, tickets, write_csv
 from support.server import client, wait_until
-from support.tickets import DESCRIBED, TEAM, tickets, write_csv
 
 
 @pytest.fixture
@@ -50,19 +50,19 @@ def test_a_seed_fixes_the_model(file):
 
 def test_a_teacher_labels_what_has_no_label(tmp_path):
     keyword_model(tmp_path / "models/teacher", window=6)
-    rows = [(text,) for text, _ in tickets(60)] + [(f"{text} and so on",) for text, _ in tickets(15, seed=1)]
+    rows = [(text, "") for text, _ in tickets(60)] + [(f"{text} and so on", "") for text, _ in tickets(15, seed=1)]
     lab, questions = Lab(trusted_modeling_sha256=TRUSTED), {"team": DESCRIBED}
-    file = write_csv("plain.csv", rows, ["text"])
+    file = write_csv("plain.csv", rows)
     trained = train(file, questions=questions, tier="tiny", teacher="teacher", lab=lab)
     answer = lab.decide("where is my parcel", questions, "plain")["results"]["plain"]["answers"]["team"]
     assert (answer["choice"], answer["flags"]) == ("delivery", [])
     assert 45 <= trained["from_teacher"] == trained["answers"] < 60
-    assert not any(state_hash(text) in lab.trained_on("plain") for (text,) in rows[60:]), "the teacher cut these short"
+    assert not any(state_hash(text) in lab.trained_on("plain") for text, _ in rows[60:]), "the teacher cut these short"
 
 
 def test_a_teacher_that_fails_on_every_row_is_named(tmp_path):
     keyword_model(tmp_path / "models/teacher", throws_on="boom")
-    file = write_csv("plain.csv", [(f"boom {text}",) for text, _ in tickets(20)], ["text"])
+    file = write_csv("plain.csv", [(f"boom {text}", "") for text, _ in tickets(20)])
     with pytest.raises(ModelError, match=r"teacher, answered no row.*tripped over boom"):
         train(file, questions={"team": TEAM}, teacher="teacher", lab=Lab(trusted_modeling_sha256=TRUSTED))
 
