@@ -1,6 +1,6 @@
 """Fast forward passes for the torch families. It knows tensors, not decisions; docs/performance.md explains it."""
 
 from .choose import Engine, accelerate
-from .hardware import pick_device
+from .hardware import pick_device, release_memory
 
-__all__ = ["Engine", "accelerate", "pick_device"]
+__all__ = ["Engine", "accelerate", "pick_device", "release_memory"]

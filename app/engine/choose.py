@@ -1,30 +1,48 @@
 """From a makers' module to the fastest engine that gives its answers."""
 
+import copy
+import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import nn
 
+from ..errors import Stopped
 from ..settings import Settings
 from ..stopping import check_stop
 from .deberta import Deberta
+from .hardware import hardware_name
 from .laya import Laya
-from .precision import FP32
+from .modernbert import ModernBert
+from .precision import FP32, Precision, lower_precisions
+from .swap import swap_encoders, swap_linears
+from .verdicts import Remembered, Verdict
 
+EXACT_DRIFT = 0.0002
+PROMISED_DRIFT = 0.02
+CHECKED_DRIFT = 0.01  # the check is a few decisions, and the worst of many drifts further
 BATCH_TOKENS = {"cpu": 1024, "cuda": 16_384}
+WAYS: dict[str, Callable[[nn.Module, Precision], nn.Module]] = {
+    "laya": Laya,
+    "deberta": Deberta,
+    "encoders": swap_encoders,
+    "linears": swap_linears,
+}
+_FORMATS = {torch.float16: "fp16", torch.bfloat16: "bf16"}
 
 
 @dataclass(frozen=True)
 class Engine:
-    module: nn.Module
-    name: str
+    module: nn.Module  # called as the makers' module is
+    name: str  # "reference", "exact" or "fast"
     precision: str
     device: str
     drift: float | None = None
     note: str = ""
 
     def batches(self, lengths: Sequence[int]) -> Iterator[list[int]]:
+        """Indexes of sequences to run together: of like length, and few enough for a stop to be prompt."""
         batch: list[int] = []
         for index in sorted(range(len(lengths)), key=lengths.__getitem__):
             if batch and (len(batch) + 1) * lengths[index] > BATCH_TOKENS[self.device]:
@@ -37,13 +55,90 @@ class Engine:
             yield batch
 
 
-def accelerate(
-    module: nn.Module, settings: Settings, revision: str, check: Callable[[Engine], Sequence[float]]
-) -> Engine:
-    device = next((p.device.type for p in module.parameters()), "cpu")
-    if settings.engine != "reference" and not settings.spaces_zero_gpu:
-        for family in (Laya, Deberta):
-            if family.covers(module):
-                with torch.no_grad():
-                    return Engine(family(module.float(), FP32), "exact", "fp32", device)
-    return Engine(module, "reference", "fp32", device)
+Check = Callable[[Engine], Sequence[float]]
+"""Answers a fixed set of decisions on an engine, and returns every probability."""
+
+
+def accelerate(module: nn.Module, settings: Settings, revision: str, check: Check) -> Engine:
+    """The engine that ENGINE asks for. `module` is not changed: drop it, and its weights are freed."""
+    weights = max(module.parameters(), key=torch.Tensor.numel, default=torch.empty(0))
+    makers = Engine(module, "reference", _FORMATS.get(weights.dtype, "fp32"), weights.device.type)
+    if settings.engine == "reference":
+        return makers
+    if settings.spaces_zero_gpu:
+        return replace(makers, note="ZeroGPU cannot check an engine at load, so the makers' code runs.")
+    lower = lower_precisions(weights.device) if settings.engine == "auto" else []
+    chooser = _Chooser(makers, lower, check)
+    if chooser.written_for and not lower:
+        engine = chooser.build(Verdict(way=chooser.written_for))
+    else:
+        memory = Remembered(settings.dlab_data, revision, hardware_name(weights.device), *(each.name for each in lower))
+        verdict = memory.recall() or chooser.judge()
+        memory.keep(verdict)
+        engine = chooser.build(verdict)
+    if settings.engine == "auto" and not lower and not engine.note:
+        return replace(engine, note="This hardware has no native bf16 or fp16 for the engine, so it runs in fp32.")
+    return engine
+
+
+class _Chooser:
+    def __init__(self, makers: Engine, lower: Sequence[Precision], check: Check) -> None:
+        self._makers, self._lower, self._check = makers, lower, check
+        module = makers.module
+        self.written_for = "laya" if Laya.covers(module) else "deberta" if Deberta.covers(module) else None
+        self._fp32 = module if makers.precision == "fp32" else copy.deepcopy(module).float()
+
+    def build(self, verdict: Verdict) -> Engine:
+        if verdict.way is None:
+            return replace(self._makers, note=verdict.note)
+        precision = next((each for each in self._lower if each.name == verdict.precision), FP32)
+        with torch.no_grad():
+            module = WAYS[verdict.way](self._fp32, precision).eval()
+        name = "exact" if precision is FP32 else "fast"
+        return Engine(module, name, precision.name, self._makers.device, verdict.drift, verdict.note)
+
+    def judge(self) -> Verdict:
+        expected = self._answers(lambda: replace(self._makers, module=self._fp32))
+        way = self.written_for or next(self._ways_that_match(expected), None)
+        if way is None:
+            return Verdict(way=None, note="The engine does not cover this network, so the makers' code runs.")
+        note = ""
+        for precision in self._lower:
+            drift = self._drift(Verdict(way=way, precision=precision.name), expected)
+            if drift <= CHECKED_DRIFT:
+                return Verdict(way=way, precision=precision.name, drift=drift, note=_passed(precision, drift))
+            note = _failed(precision, drift)
+        return Verdict(way=way, note=note)
+
+    def _ways_that_match(self, expected: Sequence[float]) -> Iterator[str]:
+        """Unknown code may use its parts in any way, so each swap must give that code's own answers."""
+        has_encoder = any(map(ModernBert.covers, self._fp32.modules()))
+        for way in ["encoders", "linears"] if has_encoder else ["linears"]:
+            if self._drift(Verdict(way=way), expected) <= EXACT_DRIFT:
+                yield way
+
+    def _drift(self, verdict: Verdict, expected: Sequence[float]) -> float:
+        found = self._answers(lambda: self.build(verdict))
+        if not found or len(found) != len(expected):
+            return math.inf
+        return float((torch.tensor(found) - torch.tensor(expected)).abs().nan_to_num(math.inf, math.inf).max())
+
+    def _answers(self, engine: Callable[[], Engine]) -> Sequence[float]:
+        """Empty when the engine cannot be built or run."""
+        try:
+            return self._check(engine())
+        except (Stopped, MemoryError, torch.OutOfMemoryError):
+            raise  # these say nothing of the checkpoint, and must not be remembered
+        except Exception:
+            return []
+
+
+def _passed(precision: Precision, drift: float) -> str:
+    return f"In the check at load, {precision.name} moved no probability by more than {drift:.4f} from fp32."
+
+
+def _failed(precision: Precision, drift: float) -> str:
+    if math.isinf(drift):
+        return f"It gave no answers in {precision.name}, so it runs in fp32."
+    found = f"In the check at load, {precision.name} moved a probability by {drift:.3f}"
+    return f"{found}, too much to be sure of {PROMISED_DRIFT} on other inputs. It runs in fp32."

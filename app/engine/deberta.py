@@ -1,5 +1,6 @@
 """DeBERTa v2 and v3 as a sequence classifier. Shapes as in tokens.py; Q is the number of columns that ask."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -11,8 +12,11 @@ from transformers.models.deberta_v2.modeling_deberta_v2 import (
     make_log_bucket_position,
 )
 
+from .graphs import Graphs
 from .precision import Precision
 from .tokens import Tokens, join_heads, split_heads
+
+Norm = Callable[[Tensor], Tensor]
 
 
 class Deberta(nn.Module):
@@ -24,37 +28,49 @@ class Deberta(nn.Module):
             return False
         config, encoder = model.config, model.deberta.encoder
         both_ways = encoder.relative_attention and set(config.pos_att_type or ()) == {"c2p", "p2c"}
-        return bool(both_ways and encoder.conv is None and config.hidden_act == "gelu")
+        return bool(
+            both_ways and encoder.conv is None and not config.position_biased_input and config.hidden_act == "gelu"
+        )
 
     def __init__(self, model: Any, precision: Precision) -> None:
         super().__init__()
         encoder = model.deberta.encoder
         self.config, self.dtype = model.config, precision.attention
         self.embeddings, self.pooler, self.classifier = model.deberta.embeddings, model.pooler, model.classifier
-        self.buckets, self.farthest = encoder.position_buckets, encoder.max_relative_positions
         positions = encoder.get_rel_embedding()
-        self.span = len(positions) // 2
+        self.table_rows, self.graphs = _table_rows(encoder, len(positions)).to(positions.device), Graphs()
         depths = torch.linspace(0, 1, len(encoder.layer)).tolist()
         self.layers = [_Layer(*each, positions, precision) for each in zip(encoder.layer, depths, strict=True)]
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Any:
+        (logits,) = self.graphs.run(self._classify, input_ids, attention_mask, token_type_ids)
+        return SequenceClassifierOutput(logits=logits[: len(input_ids)])
+
+    def _classify(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None) -> tuple[Tensor]:
         tokens = Tokens(attention_mask)
         x = tokens.pack(self.embeddings(input_ids=input_ids, token_type_ids=token_type_ids))
-        reach, padding = self._reach(tokens.length, x.device), tokens.key_bias(self.dtype)
+        reach, padding = self._reach(tokens.length), tokens.key_bias(self.dtype)
         for layer in self.layers[:-1]:
             x = layer.finish(x, tokens.pack(layer.attend(tokens.pad(layer.query(x)), x, tokens, reach, padding)))
         # The pooler reads the first column alone.
         layer, first = self.layers[-1], x[tokens.at(torch.zeros_like(input_ids[:, :1]))]
         attended = layer.attend(layer.query(first)[:, None], x, tokens, reach[: tokens.length], padding)
-        logits = self.classifier(self.pooler(layer.finish(first, attended[:, 0])[:, None]))
-        return SequenceClassifierOutput(logits=logits)
+        return (self.classifier(self.pooler(layer.finish(first, attended[:, 0])[:, None])),)
 
-    def _reach(self, length: int, device: torch.device) -> Tensor:
+    def _reach(self, length: int) -> Tensor:
         """The position table's row for each distance from key to query, from 1 - L to L - 1."""
-        distances = torch.arange(1 - length, length, device=device)
-        if self.buckets > 0:
-            distances = make_log_bucket_position(distances, self.buckets, self.farthest).long()
-        return (distances + self.span).clamp_(0, 2 * self.span - 1)
+        middle = len(self.table_rows) // 2
+        distances = torch.arange(1 - length, length, device=self.table_rows.device)
+        return self.table_rows[distances.clamp_(-middle, middle) + middle]
+
+
+def _table_rows(encoder: Any, size: int) -> Tensor:
+    """For every distance, out to where all share the table's first or last row."""
+    farthest = encoder.max_relative_positions
+    distances = torch.arange(-2 * farthest, 2 * farthest + 1)
+    if encoder.position_buckets > 0:
+        distances = make_log_bucket_position(distances, encoder.position_buckets, farthest).long()
+    return (distances + size // 2).clamp_(0, size - 1)
 
 
 class _Layer:
@@ -66,9 +82,10 @@ class _Layer:
         self.key = precision.pack(attention.key_proj, "attention_in", depth)
         self.value = precision.pack(attention.value_proj, "attention_in", depth)
         self.out = precision.pack(layer.attention.output.dense, "attention_out", depth)
-        self.up = precision.pack(layer.intermediate.dense, "mlp_in", depth)
-        self.down = precision.pack(layer.output.dense, "mlp_out", depth)
-        self.attention_norm, self.mlp_norm = layer.attention.output.LayerNorm, layer.output.LayerNorm
+        self.up = precision.pack(layer.intermediate.dense, "mlp", depth)
+        self.down = precision.pack(layer.output.dense, "mlp", depth)
+        self.attention_norm: Norm = layer.attention.output.LayerNorm
+        self.mlp_norm: Norm = layer.output.LayerNorm
         shared = attention.share_att_key
         self.position_keys = self._project(attention.key_proj if shared else attention.pos_key_proj, positions)
         self.position_queries = self._project(attention.query_proj if shared else attention.pos_query_proj, positions)
@@ -93,8 +110,7 @@ class _Layer:
 
     def finish(self, x: Tensor, attended: Tensor) -> Tensor:
         x = self.attention_norm(x.add_(self.out(attended)))
-        x = self.mlp_norm(x.add_(self.down(self.up(x, "gelu"))))
-        return x
+        return self.mlp_norm(x.add_(self.down(self.up(x, "gelu"))))
 
 
 def _by_distance(x: Tensor, table: Tensor) -> Tensor:

@@ -55,6 +55,11 @@ def has_native_bf16() -> bool:
     return bool(supported and supported())
 
 
+def has_native_fp16(device: torch.device) -> bool:
+    """Tensor cores came with compute capability 7."""
+    return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 7
+
+
 def hardware_name(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
+from .graphs import Graphs
 from .modernbert import ModernBert
-from .precision import Precision
-from .products import exact_product
+from .precision import FP32, Precision, rows_of
 from .tokens import Tokens, join_heads, split_heads
 
 
@@ -26,7 +26,8 @@ class Laya(nn.Module):
         self.layers = [_HeadLayer(layer, precision) for layer in model.head.layers] if model.head else []
         self.type_emb, self.act_head = model.type_emb, model.act_head
         self.score_norm, hidden, _, self.score = model.scorer
-        self.score_hidden = exact_product(hidden.weight.detach(), hidden.bias.detach())
+        self.score_hidden = FP32.pack(hidden, "other", 1)
+        self.graphs = Graphs()
 
     def forward(
         self,
@@ -38,8 +39,22 @@ class Laya(nn.Module):
         position_ids: Tensor | None = None,
         option_ids: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
+        inputs = input_ids, attention_mask, marker_pos, marker_mask, qtype, position_ids, option_ids
+        logits, act_logits = self.graphs.run(self._decide, *inputs)
+        count, options = marker_mask.shape
+        return logits[:count, :options], act_logits[:count]
+
+    def _decide(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        marker_pos: Tensor,
+        marker_mask: Tensor,
+        qtype: Tensor,
+        *layout: Tensor | None,
+    ) -> tuple[Tensor, Tensor]:
         tokens = Tokens(attention_mask)
-        x = self.encoder.encode(input_ids, tokens, position_ids, option_ids)
+        x = self.encoder.encode(input_ids, tokens, *layout)
         x += self.type_emb(tokens.pack(qtype[:, None].expand_as(input_ids)))
         read = self._head(x, tokens, nn.functional.pad(marker_pos.clamp(min=0), (1, 0)))
         logits = self.score(self.score_hidden(self.score_norm(read[:, 1:]), "gelu")).squeeze(-1)
@@ -64,14 +79,14 @@ class _HeadLayer:
 
     def __init__(self, layer: Any, precision: Precision) -> None:
         attention = layer.self_attn
-        weight, bias, width = attention.in_proj_weight, attention.in_proj_bias, attention.embed_dim
+        qkv, width = (attention.in_proj_weight, attention.in_proj_bias), attention.embed_dim
         self.heads, self.dtype = attention.num_heads, precision.attention
         self.attention_norm, self.mlp_norm = layer.norm1, layer.norm2
-        self.query = precision.pack_weights(weight, bias, "attention_in", 1, slice(width))
-        self.key_value = precision.pack_weights(weight, bias, "attention_in", 1, slice(width, None))
+        self.query = precision.pack(rows_of(qkv, slice(width)), "other", 1)
+        self.key_value = precision.pack(rows_of(qkv, slice(width, None)), "other", 1)
         self.out = precision.pack(attention.out_proj, "attention_out", 1)
-        self.up = precision.pack(layer.linear1, "mlp_in", 1)
-        self.down = precision.pack(layer.linear2, "mlp_out", 1)
+        self.up = precision.pack(layer.linear1, "mlp", 1)
+        self.down = precision.pack(layer.linear2, "mlp", 1)
 
     def attend(self, queries: Tensor, normed: Tensor, tokens: Tokens) -> Tensor:
         keys_values = tokens.pad(self.key_value(normed)).to(self.dtype).chunk(2, -1)

@@ -9,7 +9,8 @@ from torch.nn.functional import scaled_dot_product_attention
 from transformers.modeling_outputs import BaseModelOutput
 from transformers.models.modernbert.modeling_modernbert import ModernBertModel
 
-from .precision import Precision
+from .graphs import Graphs
+from .precision import Precision, rows_of
 from .products import fits_fp16
 from .tokens import Tokens, as_bias, join_heads
 
@@ -30,7 +31,10 @@ class ModernBert(nn.Module):
 
     @staticmethod
     def covers(model: Any) -> bool:
-        return type(model) is ModernBertModel and model.config.hidden_activation == "gelu"
+        if type(model) is not ModernBertModel:
+            return False
+        changes_with_length = {"dynamic", "longrope"} & set(model.rotary_emb.rope_type.values())
+        return model.config.hidden_activation == "gelu" and not changes_with_length
 
     def __init__(self, model: Any, precision: Precision) -> None:
         super().__init__()
@@ -39,17 +43,25 @@ class ModernBert(nn.Module):
         self.words = words.half() if fits_fp16(words) else words
         self.first_norm, self.final_norm, self.rotary = model.embeddings.norm, model.final_norm, model.rotary_emb
         depths = torch.linspace(0, 1, len(model.layers)).tolist()
-        self.layers = [_Layer(*each, precision) for each in zip(model.layers, depths, strict=True)]
+        centres = _typical_inputs(model) if precision.centres else [None] * len(depths)
+        self.layers = [_Layer(*each, precision) for each in zip(model.layers, depths, centres, strict=True)]
+        self.graphs = Graphs()
 
     def forward(
         self, input_ids: Tensor, attention_mask: Tensor | None = None, position_ids: Tensor | None = None, **more: Any
     ) -> Any:
-        asked = [name for name, value in more.items() if value is not None and value is not (name == "return_dict")]
-        if asked:
-            raise TypeError(f"The engine's ModernBERT does not take {asked[0]}.")
-        tokens = Tokens(torch.ones_like(input_ids) if attention_mask is None else attention_mask)
-        with torch.autocast(input_ids.device.type, enabled=False):
-            return BaseModelOutput(last_hidden_state=tokens.pad(self.encode(input_ids, tokens, position_ids)))
+        usual = {"return_dict": True}
+        if unusual := [
+            name for name, value in more.items() if value is not None and value is not usual.get(name, False)
+        ]:
+            raise TypeError(f"The engine's ModernBERT does not take {unusual[0]}.")
+        mask = torch.ones_like(input_ids) if attention_mask is None else attention_mask
+        (hidden,) = self.graphs.run(self._hidden, input_ids, mask, position_ids)
+        return BaseModelOutput(last_hidden_state=hidden[: len(input_ids), : input_ids.shape[1]])
+
+    def _hidden(self, ids: Tensor, attention_mask: Tensor, positions: Tensor | None) -> tuple[Tensor]:
+        tokens = Tokens(attention_mask)
+        return (tokens.pad(self.encode(ids, tokens, positions)),)
 
     def encode(self, ids: Tensor, tokens: Tokens, positions: Tensor | None, options: Tensor | None = None) -> Tensor:
         """[T, width]. With `options` [B, L], tokens of different options (above 0) do not see each other."""
@@ -75,6 +87,13 @@ class ModernBert(nn.Module):
         return _View(turns, as_bias(allowed[:, None], self.attention_dtype), window)
 
 
+def _typical_inputs(model: Any) -> list[Tensor | None]:
+    """The mean input of each layer's attention, over common tokens. It need not be precise: no result depends on it."""
+    ids = torch.randint(min(2000, model.config.vocab_size), (1, 64), generator=torch.Generator().manual_seed(0))
+    states = model(ids.to(model.device), output_hidden_states=True).hidden_states
+    return [layer.attn_norm(state[0]).mean(0) for layer, state in zip(model.layers, states, strict=False)]
+
+
 def _near(positions: Tensor, window: int | None) -> Tensor | bool:
     return window is None or (positions[:, :, None] - positions[:, None]).abs() <= window
 
@@ -85,7 +104,7 @@ def _same_option(options: Tensor) -> Tensor:
 
 
 class _Layer:
-    def __init__(self, layer: Any, depth: float, precision: Precision) -> None:
+    def __init__(self, layer: Any, depth: float, centre: Tensor | None, precision: Precision) -> None:
         attention, mlp = layer.attn, layer.mlp
         self.kind, self.heads, self.dtype = (
             layer.attention_type,
@@ -93,11 +112,12 @@ class _Layer:
             precision.attention,
         )
         self.attention_norm, self.mlp_norm = layer.attn_norm, layer.mlp_norm
-        self.qkv = precision.pack(attention.Wqkv, "attention_in", depth, _paired_rows(self.heads, attention.head_dim))
+        qkv = rows_of(attention.Wqkv, _paired_rows(self.heads, attention.head_dim))
+        self.qkv = precision.pack(qkv, "attention_in", depth, centre)
         self.out = precision.pack(attention.Wo, "attention_out", depth)
-        self.up = precision.pack(mlp.Wi, "mlp_in", depth, slice(mlp.Wo.in_features))
-        self.gate = precision.pack(mlp.Wi, "mlp_in", depth, slice(mlp.Wo.in_features, None))
-        self.down = precision.pack(mlp.Wo, "mlp_out", depth)
+        self.up = precision.pack(rows_of(mlp.Wi, slice(mlp.Wo.in_features)), "mlp", depth)
+        self.gate = precision.pack(rows_of(mlp.Wi, slice(mlp.Wo.in_features, None)), "mlp", depth)
+        self.down = precision.pack(mlp.Wo, "mlp", depth)
 
     def update(self, x: Tensor, tokens: Tokens, view: _View) -> None:
         """Add this layer to the residual stream, which stays in fp32."""

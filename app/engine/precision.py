@@ -2,33 +2,38 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
-from .products import Kernel, Product, bf16_kernel, exact_product
+from .hardware import has_native_bf16, has_native_fp16
+from .products import ONEDNN_BF16, Centred, CudaHalf, Kernel, Product, exact_product, works
 
-Role = Literal["attention_in", "attention_out", "mlp_in", "mlp_out", "other"]
+Role = Literal["attention_in", "attention_out", "mlp", "other"]
+Weights = tuple[Tensor, Tensor | None]
+EARLY = 0.16  # of the depth: the first 5 of 28 layers
 
 
 @dataclass(frozen=True)
 class Precision:
     name: str
-    low: Kernel = exact_product
-    keeps: Callable[[Role, float], bool] = lambda role, depth: False  # in fp32; depth runs from 0 to 1
+    kernel: Kernel = exact_product
+    keeps_fp32: Callable[[Role, float], bool] = lambda role, depth: False  # depth runs from 0 to 1
+    centres: bool = False  # the inputs of attention; see `Centred`
     attention: torch.dtype = torch.float32
 
-    def pack(self, linear: nn.Linear, role: Role, depth: float, rows: Tensor | slice = slice(None)) -> Product:
-        """The layer, or the given rows of it, ready to run."""
-        return self.pack_weights(linear.weight, linear.bias, role, depth, rows)
+    def pack(self, layer: nn.Linear | Weights, role: Role, depth: float, centre: Tensor | None = None) -> Product:
+        weight, bias = rows_of(layer, slice(None))
+        if self.keeps_fp32(role, depth):
+            return exact_product(weight, bias)
+        return self.kernel(weight, bias) if centre is None else Centred(self.kernel, weight, bias, centre)
 
-    def pack_weights(
-        self, weight: Tensor, bias: Tensor | None, role: Role, depth: float, rows: Tensor | slice
-    ) -> Product:
-        kernel = exact_product if self.keeps(role, depth) else self.low
-        return kernel(weight.detach()[rows], None if bias is None else bias.detach()[rows])
+
+def rows_of(layer: nn.Linear | Weights, rows: Tensor | slice) -> Weights:
+    """The part of a linear layer that computes these outputs."""
+    weight, bias = layer if isinstance(layer, tuple) else (layer.weight, layer.bias)
+    return weight.detach()[rows], None if bias is None else bias.detach()[rows]
 
 
 FP32 = Precision("fp32")
@@ -36,11 +41,21 @@ FP32 = Precision("fp32")
 
 def lower_precisions(device: torch.device) -> list[Precision]:
     """What the device has natively, fastest first."""
-    if device.type == "cuda":
-        return [Precision("fp16", partial(Product, dtype=torch.float16), attention=torch.float16)]
-    kernel = bf16_kernel()
-    return bf16_mixes(kernel) if kernel else []
+    if has_native_fp16(device) and works(CudaHalf, device.type):
+        return [Precision("fp16", CudaHalf, attention=torch.float16)]
+    # On a CPU without bf16 instructions, even trying the kernel can end the process.
+    if device.type == "cpu" and has_native_bf16() and works(ONEDNN_BF16):
+        return bf16_mixes(ONEDNN_BF16)
+    return []
 
 
 def bf16_mixes(kernel: Kernel) -> list[Precision]:
-    return [Precision("bf16", kernel)]
+    """Most drift comes from the first layer and from early attention; most of the rest, from queries and keys."""
+    return [
+        Precision("bf16", kernel, _is_most_sensitive, centres=True),
+        Precision("bf16+fp32", kernel, lambda role, depth: depth < EARLY or role == "attention_in"),
+    ]
+
+
+def _is_most_sensitive(role: Role, depth: float) -> bool:
+    return depth == 0 or (depth < EARLY and role.startswith("attention"))

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .hardware import has_native_bf16, is_x86
+from .hardware import is_x86
 
 _IN_PLACE: dict[str, Callable[[Tensor], Tensor]] = {
     "none": lambda y: y,
@@ -65,7 +65,31 @@ class HalfStored(Product):
         return result
 
 
+class CudaHalf(Product):
+    """fp16 operands and an fp32 result, because ModernBERT's largest outputs come close to the end of fp16's range."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        self.dtype, self.weight, self.bias = torch.float16, weight.half(), bias
+
+    def _multiply(self, x: Tensor) -> Tensor:
+        y = torch.mm(x.flatten(0, -2), self.weight.T, out_dtype=torch.float32).unflatten(0, x.shape[:-1])
+        return y if self.bias is None else y.add_(self.bias)
+
+
 Kernel = Callable[[Tensor, Tensor | None], Product]
+
+
+class Centred(Product):
+    """Rounding errors grow with the values rounded, and much of every input is the same. That part goes in fp32."""
+
+    def __init__(self, kernel: Kernel, weight: Tensor, bias: Tensor | None, centre: Tensor) -> None:
+        self.dtype = torch.float32
+        self._rest, self._centre, self._offset = kernel(weight, None), centre, functional.linear(centre, weight, bias)
+
+    def _multiply(self, x: Tensor) -> Tensor:
+        return self._rest(x - self._centre).float().add_(self._offset)
+
+
 ONEDNN_BF16: Kernel = partial(OneDnn, dtype=torch.bfloat16)
 
 
@@ -78,21 +102,16 @@ def exact_product(weight: Tensor, bias: Tensor | None) -> Product:
     return Product(weight, bias)
 
 
-def bf16_kernel() -> Kernel | None:
-    """None on a CPU without bf16 instructions, where even trying the kernel can end the process."""
-    return ONEDNN_BF16 if has_native_bf16() and works(ONEDNN_BF16) else None
-
-
 def fits_fp16(weight: Tensor) -> bool:
     """True of every checkpoint that was saved in fp16."""
     return all(torch.equal(rows.half().float(), rows) for rows in weight.split(256))
 
 
 @cache
-def works(kernel: Kernel) -> bool:
-    """The fast kernels are private to torch, so each must first get a small sum right."""
-    weight, x = (torch.arange(48 * 32.0).view(48, 32) % 5 - 2) / 4, (torch.arange(3 * 32.0).view(3, 32) % 3 - 1) / 2
-    bias = weight[:, 0].clone()
+def works(kernel: Kernel, device: str = "cpu") -> bool:
+    """The fast kernels are private to torch or new in it, so each must first get a small sum right."""
+    quarters = (torch.arange(48 * 32, device=device).view(48, 32) % 5 - 2) / 4
+    weight, bias, x = quarters, quarters[:, 0].clone(), quarters[:3].flip(1)
     expected = functional.linear(x, weight, bias)
     try:
         product = kernel(weight, bias)

@@ -14,6 +14,7 @@ class _PackedLinear(nn.Module):
     def __init__(self, linear: nn.Linear, depth: float, precision: Precision) -> None:
         super().__init__()
         self.in_features, self.out_features = linear.in_features, linear.out_features
+        self.weight = linear.weight.new_empty(0)  # for code that asks its type or device; any other use fails
         self.product = precision.pack(linear, "other", depth)
 
     def forward(self, x: Tensor) -> Tensor:

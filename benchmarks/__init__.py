@@ -1,0 +1,1 @@
+"""Timings of the lab. Each module or package here runs with `python -m`."""

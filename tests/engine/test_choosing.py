@@ -1,0 +1,232 @@
+"""Which engine a checkpoint gets, and what is remembered of its check."""
+
+import gc
+import weakref
+from functools import partial
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from transformers import BertConfig
+
+from decisionlab.engine import Engine, accelerate, choose
+from decisionlab.engine.modernbert import ModernBert
+from decisionlab.engine.precision import Precision, bf16_mixes, lower_precisions
+from decisionlab.engine.products import Product
+from decisionlab.errors import Stopped
+from decisionlab.settings import Settings
+from decisionlab.stopping import Stop
+from support import networks
+from support.networks import DEVICES, questions, texts
+
+BF16 = lower_precisions(torch.device("cpu")) or bf16_mixes(partial(Product, dtype=torch.bfloat16))
+NOISY = Precision("noisy", lambda weight, bias: Product(weight * 1.5, bias))
+NAN = Precision("nan", lambda weight, bias: Product(weight * torch.nan, bias))
+BROKEN = Precision("broken", lambda weight, bias: Product(weight[:1], bias))
+
+
+class Check:
+    """Answers a fixed batch, and counts how often it is asked to."""
+
+    def __init__(self, sharpness=0.3):
+        self.sharpness, self.calls = sharpness, 0
+
+    @torch.inference_mode()
+    def __call__(self, engine):
+        self.calls += 1
+        is_laya = hasattr(engine.module, "act_head")
+        logits = engine.module(**(questions if is_laya else texts)([40, 20, 110], engine.device))[0]
+        return (logits.float() * self.sharpness).softmax(-1).flatten().tolist()
+
+
+class Unknown(torch.nn.Module):
+    """A stranger's network around a ModernBERT, which `read` uses as it likes."""
+
+    def __init__(self, read):
+        super().__init__()
+        self.encoder, self.read = networks.modernbert(), read
+
+    def forward(self, **batch):
+        return (self.read(self.encoder, batch)[:, :3],)
+
+
+@pytest.fixture
+def offering(monkeypatch):
+    return lambda *precisions: monkeypatch.setattr(choose, "lower_precisions", lambda device: list(precisions))
+
+
+def load(module, engine="auto", revision="one", check=None, **settings):
+    return accelerate(module.eval(), Settings(engine=engine, **settings), revision, check or Check())
+
+
+def drift(engine, makers):
+    expected = Check()(Engine(makers, "reference", "fp32", engine.device))
+    return max(abs(p - q) for p, q in zip(Check()(engine), expected, strict=True))
+
+
+def test_reference_is_the_makers_module():
+    makers, check = networks.laya().half(), Check()
+    assert load(makers, "reference", check=check) == Engine(makers, "reference", "fp16", "cpu")
+    assert check.calls == 0
+
+
+def test_zerogpu_computes_nothing_at_load():
+    makers, check = networks.laya(), Check()
+    engine = load(makers, check=check, spaces_zero_gpu=True)
+    assert (engine.module, engine.name, check.calls) == (makers, "reference", 0)
+    assert "ZeroGPU" in engine.note
+
+
+@pytest.mark.parametrize("network", [networks.laya, networks.deberta])
+def test_exact_is_fp32_and_needs_no_check(network, offering):
+    offering(*BF16)
+    makers, check = network(), Check()
+    engine = load(makers, "exact", check=check)
+    assert (engine.name, engine.precision, engine.drift, check.calls) == ("exact", "fp32", None, 0)
+    assert engine.module is not makers
+    assert drift(engine, makers) < 1e-5
+
+
+def test_auto_is_exact_without_a_lower_precision(offering):
+    offering()
+    engine = load(networks.laya())
+    assert (engine.name, engine.precision) == ("exact", "fp32")
+    assert "no native" in engine.note
+
+
+@pytest.mark.parametrize("mix", BF16, ids=lambda mix: mix.name)
+@pytest.mark.parametrize(
+    "network", [networks.laya, networks.deberta, lambda: networks.classifier(BertConfig(**networks.SIZES))]
+)
+def test_auto_takes_a_mix_that_passes_and_reports_its_true_drift(network, mix, offering):
+    offering(mix)
+    makers = network()
+    engine = load(makers)
+    assert (engine.name, engine.precision) == ("fast", mix.name)
+    assert 1e-5 < engine.drift == pytest.approx(drift(engine, makers), abs=1e-6)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("network", [networks.laya, networks.deberta])
+def test_auto_keeps_its_promise_on_this_hardware(network, device):
+    makers = network().to(device)
+    engine = load(makers)
+    assert (engine.name == "fast") == bool(lower_precisions(torch.device(device)))
+    assert drift(engine, makers) < 0.02
+
+
+@pytest.mark.parametrize("bad", [NOISY, NAN, BROKEN], ids=lambda bad: bad.name)
+def test_auto_steps_past_a_mix_that_fails(bad, offering):
+    offering(bad, *BF16)
+    assert load(networks.laya()).precision == "bf16"
+    offering(bad)
+    engine = load(networks.laya())
+    assert (engine.name, engine.precision, engine.drift) == ("exact", "fp32", None)
+    assert bad.name in engine.note
+
+
+def test_the_verdict_is_remembered_by_checkpoint_hardware_and_version(offering, monkeypatch):
+    def checks(revision="one"):
+        check = Check()
+        engine = load(networks.laya(), revision=revision, check=check)
+        assert (engine.precision, engine.drift, engine.note) == (first.precision, first.drift, first.note)
+        return check.calls > 0
+
+    offering(*BF16)
+    first = load(networks.laya())
+    assert not checks()
+    assert checks("two")
+    monkeypatch.setattr(choose, "hardware_name", lambda device: "another")
+    assert checks()
+    monkeypatch.setattr("decisionlab.engine.verdicts._version", lambda: "next")
+    assert checks()
+    assert not checks()
+
+
+def test_a_damaged_or_unwritable_memory_only_costs_a_check(offering, tmp_path):
+    offering(*BF16)
+    load(networks.laya())
+    (file,) = (tmp_path / "data" / "engine").iterdir()
+    file.write_bytes(b'{"way": "la\xff')
+    assert load(networks.laya()).precision == "bf16"
+    assert load(networks.laya(), dlab_data=file).precision == "bf16"
+
+
+def test_a_cancelled_check_is_no_verdict(offering):
+    def cancelled(engine):
+        raise Stopped("Cancelled.")
+
+    offering(*BF16)
+    with pytest.raises(Stopped):
+        load(networks.laya(), check=cancelled)
+    assert load(networks.laya()).name == "fast"
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(
+    ("read", "is_swapped"),
+    [
+        (lambda encoder, batch: encoder(**batch, return_dict=True).last_hidden_state[:, 0], True),
+        (lambda encoder, batch: encoder(batch["input_ids"])[0].mean(1), True),
+        (lambda encoder, batch: encoder(**batch, output_hidden_states=True).hidden_states[2][:, 0], False),
+        (lambda encoder, batch: encoder(**batch)[0].mean(1), False),  # reads the padding
+    ],
+)
+def test_unknown_code_gets_the_fast_encoder_only_if_its_answers_hold(read, is_swapped, device):
+    makers = Unknown(read).to(device)
+    engine = load(makers, "exact")
+    assert (engine.name, isinstance(engine.module.encoder, ModernBert)) == ("exact", is_swapped)
+    assert drift(engine, makers) < 1e-5
+
+
+def test_code_that_reads_its_own_weights_runs_as_it_is():
+    makers = Unknown(lambda encoder, batch: encoder(**batch)[0][:, 0] @ encoder.layers[0].attn.Wo.weight)
+    engine = load(makers, "exact")
+    assert (engine.module, engine.name) == (makers, "reference")
+    assert "does not cover" in engine.note
+
+
+@pytest.mark.parametrize(
+    "network",
+    [
+        lambda: networks.laya(hidden_activation="silu"),
+        lambda: networks.deberta(conv_kernel_size=3),
+        lambda: networks.deberta(pos_att_type=["c2p"]),
+        lambda: networks.classifier(networks.modernbert_config(classifier_pooling="mean")),
+        lambda: networks.classifier(BertConfig(**networks.SIZES)).half(),
+    ],
+)
+def test_other_architectures_run_packed_in_fp32(network):
+    makers = network()
+    engine = load(makers, "exact")
+    assert (engine.name, engine.precision) == ("exact", "fp32")
+    assert drift(engine, makers.float()) < 1e-5
+
+
+@pytest.mark.parametrize("network", [networks.laya, networks.deberta, lambda: Unknown(lambda e, b: e(**b)[0][:, 0])])
+def test_the_engine_lets_go_of_the_makers_layers(network):
+    makers = network()
+    layer = weakref.ref(next(part for name, part in makers.named_modules() if name.endswith(("Wqkv", "key_proj"))))
+    engine = load(makers, "exact")
+    del makers
+    gc.collect()
+    assert layer() is None
+    assert Check()(engine)
+
+
+@given(st.lists(st.integers(1, 1500), max_size=60))
+def test_batches_hold_every_sequence_once_within_the_budget(lengths):
+    batches = list(Engine(None, "exact", "fp32", "cpu").batches(lengths))
+    assert sorted(index for batch in batches for index in batch) == list(range(len(lengths)))
+    for batch in batches:
+        assert len(batch) == 1 or len(batch) * max(lengths[index] for index in batch) <= choose.BATCH_TOKENS["cpu"]
+
+
+def test_a_stop_takes_effect_between_batches():
+    stop, batches = Stop(), Engine(None, "exact", "fp32", "cpu").batches([512] * 40)
+    with stop.watching():
+        next(batches)
+        stop.request()
+        with pytest.raises(Stopped):
+            next(batches)
