@@ -57,7 +57,7 @@ class _Tallies:
 
 def _speed(ms: Floats) -> Floats:
     """From the median of each row's known times; 0 where there are none."""
-    middle = np.ma.median(np.ma.masked_invalid(ms), axis=1).filled(SLOW_MS)
+    middle = np.nanmedian(np.where(np.isnan(ms).all(axis=1, keepdims=True), SLOW_MS, ms), axis=1)
     return np.asarray(np.log(SLOW_MS / middle.clip(FAST_MS, SLOW_MS)) / math.log(SLOW_MS / FAST_MS))
 
 
@@ -108,7 +108,7 @@ def _accuracy(items: Items, answers: Answers, terms: Terms) -> dict[str, Json]:
 
 def _compared(scores: Mapping[str, Floats], spread: float) -> dict[str, Json]:
     def margins(values: Floats) -> Floats:
-        return spread * np.maximum(values[1:].std(axis=0), 1e-9)
+        return np.asarray(spread * np.maximum(values[1:].std(axis=0), 1e-9))  # infinity times zero is NaN
 
     gaps = {(a, b): scores[a] - scores[b] for a, b in combinations(scores, 2)}
     close = {pair: np.abs(gap[0]) <= margins(gap) for pair, gap in gaps.items()}

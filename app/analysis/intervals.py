@@ -60,7 +60,7 @@ def excludes_zero(interval: Sequence[float] | None) -> bool:
 def _cluster_sums(values: Floats, cluster: Ints) -> tuple[Floats, Ints]:
     """By cluster: the sum of the deviations from the mean, and the size."""
     sizes = np.bincount(cluster)
-    return np.bincount(cluster, values - values.mean())[sizes > 0], sizes[sizes > 0]
+    return np.bincount(cluster, values - values.mean())[sizes > 0].astype(float), sizes[sizes > 0]
 
 
 def clustered_share(hits: Flags, cluster: Ints, level: float) -> list[float] | None:

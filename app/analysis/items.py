@@ -114,13 +114,29 @@ class Items:
     def label_of(self, option: Ints, rows: Ints) -> Ints:
         """The numbers in `labels` for a column of option indexes, at rows where it has one."""
         numbers, offsets = self._label_table
-        return numbers[offsets[self.question[rows]] + option[rows]]
+        return np.asarray(numbers[offsets[self.question[rows]] + option[rows]])
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[int]]:
+        return _positions([each.name] for each in self.asked)
+
+    @cached_property
+    def _by_tag(self) -> dict[str, list[int]]:
+        return _positions(self.tag_sets)
 
     def named(self, name: str) -> Flags:
-        return np.array([each.name == name for each in self.asked], bool)[self.question]
+        return np.isin(self.question, self._by_name.get(name, []))
 
     def tagged(self, tag: str) -> Flags:
-        return np.array([tag in tags for tags in self.tag_sets], bool)[self.tag_set[self.case]]
+        return np.isin(self.tag_set, self._by_tag.get(tag, []))[self.case]
+
+
+def _positions(groups: Iterable[Sequence[str]]) -> dict[str, list[int]]:
+    found: dict[str, list[int]] = {}
+    for position, names in enumerate(groups):
+        for name in names:
+            found.setdefault(name, []).append(position)
+    return found
 
 
 def _asked(questions: Mapping[str, Question]) -> list[Asked]:

@@ -1,7 +1,7 @@
 """The whole report of a run as plain JSON, and the way back from any figure in it to the items behind it."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from itertools import combinations
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from ..decisions import RUN_LIMITS, Json
 from ..errors import InputError, unknown
-from .arrays import Flags, Ints, mean, median, number
+from .arrays import Flags, Ints, mean, median
 from .certify import Terms
 from .intervals import clustered_difference, excludes_zero
 from .items import Answers, Items
@@ -17,6 +17,7 @@ from .metrics import judged, measure_answers, reliability, risk_curve
 from .verdicts import verdict
 
 MAX_SLICES = 300  # questions, and tags: the commonest are reported
+_FEWEST_FOR_BASELINE = 5
 
 
 def report(
@@ -44,7 +45,7 @@ def report(
     }
 
 
-def _commonest(names: Json, used: Ints) -> list[str]:
+def _commonest(names: Sequence[Sequence[str]], used: Ints) -> list[str]:
     """In order of first use. `names` holds a list of names for each value in `used`."""
     counts: Counter[str] = Counter()
     for group, count in zip(names, np.bincount(used).tolist(), strict=True):
@@ -60,6 +61,7 @@ class _Slicer:
     def __init__(self, items: Items, answers: Mapping[str, Answers], terms: Terms) -> None:
         self._items, self._answers, self._terms = items, answers, terms
         self._question_of_label = np.unique([name for name, _ in items.labels], return_inverse=True)[1]
+        self._option_counts = np.array([len(each.keys) for each in items.asked])
 
     def measure(self, chosen: Flags) -> dict[str, Json]:
         rows = np.flatnonzero(chosen)
@@ -68,10 +70,14 @@ class _Slicer:
         return {"n": len(rows), "labelled": len(labelled), "baseline": self._baseline(labelled), "models": models}
 
     def _baseline(self, rows: Ints) -> float | None:
-        labels, counts = np.unique(self._items.label_of(self._items.reference, rows), return_counts=True)
-        best = np.zeros(len(self._question_of_label), int)
-        np.maximum.at(best, self._question_of_label[labels], counts)
-        return number(best.sum() / len(rows)) if len(rows) else None
+        """The commonest of a handful of labels is hindsight, so such a question counts as guessed at random."""
+        labels = self._items.label_of(self._items.reference, rows)
+        _, question, sizes = np.unique(self._question_of_label[labels], return_inverse=True, return_counts=True)
+        _, label, counts = np.unique(labels, return_inverse=True, return_counts=True)
+        commonest = np.zeros(len(sizes), int)
+        np.maximum.at(commonest, question, counts[label])
+        chance = 1 / self._option_counts[self._items.question[rows]]
+        return mean(np.where(sizes[question] < _FEWEST_FOR_BASELINE, chance, (commonest / sizes)[question]))
 
 
 def _charts(items: Items, answers: Answers, terms: Terms) -> dict[str, Json]:
@@ -165,4 +171,5 @@ def _choosing(items: Items, option: Ints, key: str | None, rows: Ints) -> Ints:
     if not key:
         return rows
     rows = rows[option[rows] >= 0]
-    return rows[np.array([each == key for _, each in items.labels])[items.label_of(option, rows)]]
+    meant = [label for (_, each), label in items.labels.items() if each == key]
+    return rows[np.isin(items.label_of(option, rows), meant)]

@@ -12,6 +12,8 @@ from .files import read_document
 EXAMPLE = Path(__file__).with_name("shop-messages.csv")
 _FOLDER = Path(__file__).with_name("demos")
 _GENERATED_FAMILY = "environments"
+_DEMOS_NOTE = "The demos are invented, and their references are model-labelled readings, not ground truth."
+_EXAMPLE_NOTE = "The example's messages are invented, and model-labelled."
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,12 @@ def load_groups() -> list[dict[str, Json]]:
     ]
 
 
+def example_notes(data: bytes) -> list[str]:
+    """Where the example's labels come from, under whatever name the file arrives."""
+    return [_EXAMPLE_NOTE] if data == EXAMPLE.read_bytes() else []
+
+
 def demo_dataset(limit: int | None = None, seed: int = 0) -> Dataset:
     """The written demos, without those that are generated from the environments."""
     groups = (group for group in _groups().values() if group.about["family"] != _GENERATED_FAMILY)
-    return dataset("demos", [demo.case for group in groups for demo in group.demos], limit, seed)
+    return dataset("demos", [demo.case for group in groups for demo in group.demos], limit, seed, [_DEMOS_NOTE])

@@ -10,6 +10,7 @@ from .tables import Table
 
 NO_LABELS = "none"
 _SAMPLE_ROWS = 1000
+_MAX_TAG_VALUES = 300  # past that, a column such as "source" names rows and does not group them
 _FAMILIAR_NAME_WEIGHT = 4  # a column named "text" beats one with longer cells, but "state" loses to real prose
 
 
@@ -53,6 +54,7 @@ def choose_layout(table: Table, options: ImportOptions) -> Layout:
         if label is None and questions is None:
             label = _likeliest_label(table, text, options.questions)
     tags = [index for name in TAG_NAMES if (index := table.find(name)) is not None and index not in (text, label)]
+    tags = [index for index in tags if len(set(map(as_text, _sample(table, index)))) <= _MAX_TAG_VALUES]
     return Layout(text, label, questions, keyed is not None and label == keyed, tuple(tags), table.find(*ID_NAMES))
 
 

@@ -18,7 +18,7 @@ from ..errors import InputError, LabError, explain, quoted
 from .files import MAX_BYTES, too_large
 from .names import TEXT_NAMES, fold
 
-MAX_ROWS = 1_000_000
+MAX_ROWS = 2**20  # these two are Excel's
 MAX_COLUMNS = 16_384
 MAX_CELLS = 20_000_000
 WORKBOOK_SECONDS = 60

@@ -2,6 +2,7 @@
 
 from ..decisions import RUN_LIMITS, Json, as_text, wire_questions
 from ..errors import InputError
+from .builtin import example_notes
 from .columns import ImportOptions, choose_layout
 from .datasets import Dataset, dataset
 from .labels import Matcher
@@ -16,7 +17,7 @@ _DEFAULTS = ImportOptions()
 def load_cases(data: bytes, name: str, options: ImportOptions = _DEFAULTS) -> Dataset:
     table = read_table(data, name)
     reader = CaseReader(table, choose_layout(table, options), options.questions)
-    return dataset(name, reader.cases(), options.limit, options.seed, reader.notes)
+    return dataset(name, reader.cases(), options.limit, options.seed, example_notes(data) + reader.notes)
 
 
 def preview(data: bytes, name: str, options: ImportOptions = _DEFAULTS) -> dict[str, Json]:
@@ -43,7 +44,7 @@ def preview(data: bytes, name: str, options: ImportOptions = _DEFAULTS) -> dict[
         "labels": _described_labels(reader.labels, questions),
         "questions": wire_questions(questions) if questions else None,
         "sample": _sample_rows(table),
-        "notes": reader.notes,
+        "notes": example_notes(data) + reader.notes,
         "error": problem,
     }
 

@@ -125,13 +125,19 @@ class CaseReader:
             return keyed
         references: list[dict[str, str]] = [{} for _ in asked]
         for name, column in self._label_columns(self.layout.label, asked).items():
-
-            def read(row: int, cell: Json, name: str = name) -> None:
-                if (label := label_text(cell)) and name in asked[row]:
-                    references[row][name] = self._matcher(asked[row][name]).key(label)
-
-            self._each(column, read)
+            for found, key in zip(references, self._keys(name, column, asked), strict=True):
+                if key is not None:
+                    found[name] = key
         return references
+
+    def _keys(self, name: str, column: int, asked: list[Questions]) -> list[str | None]:
+        def key(row: int, cell: Json) -> str | None:
+            if isinstance(cell, list) and len(cell) > 1:
+                raise InputError("It holds several labels, and a question has one answer. Keep one.")
+            label = label_text(cell)
+            return self._matcher(asked[row][name]).key(label) if label and name in asked[row] else None
+
+        return self._each(column, key)
 
     def _label_columns(self, label: int, asked: list[Questions]) -> dict[str, int]:
         """One question takes the label column; several take the columns named after them."""

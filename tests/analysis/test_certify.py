@@ -36,7 +36,9 @@ def simulate(world, n, choose=certify_threshold):
             broken += wrong[acting].mean() > 0.05
             coverage += acting.mean() / SAMPLES
     best = np.mean(np.cumsum(wrong[::-1]) / np.arange(1, len(wrong) + 1) <= 0.05)
-    return broken, coverage / best if best else None
+    share = coverage / best if best else np.nan
+    print(f"{world}, {n} labels, {choose.__name__}: broken {broken / SAMPLES:.1%}, coverage {share:.0%} of the best")
+    return broken, share
 
 
 @pytest.mark.parametrize("n", [200, 1000])
@@ -45,9 +47,15 @@ def test_the_promise_holds(world, n):
     assert simulate(world, n)[0] <= MOST_BROKEN
 
 
-@pytest.mark.parametrize(("world", "least"), [("calibrated", 0.75), ("harder", 0.55)])
-def test_it_acts_on_most_of_what_is_possible(world, least):
-    assert simulate(world, 1000)[1] >= least
+def plain_fixed_sequence(confidence, correct):
+    order, counts = np.argsort(-confidence), np.arange(59, len(confidence) + 1)
+    passed = np.logical_and.accumulate(p_value(np.cumsum(~correct[order])[counts - 1], counts, 0.05) <= 0.05)
+    return confidence[order][counts[passed][-1] - 1] if passed[0] else None
+
+
+def test_it_acts_on_most_of_what_is_possible():
+    assert simulate("calibrated", 1000)[1] >= 0.75
+    assert simulate("harder", 1000)[1] > simulate("harder", 1000, plain_fixed_sequence)[1] + 0.1
 
 
 def test_the_simulation_catches_a_cut_picked_in_sample():

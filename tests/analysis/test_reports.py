@@ -83,11 +83,15 @@ def test_a_failure_is_wrong_and_an_answer_to_come_is_nothing():
 
 def test_options_in_another_order_are_the_same_options():
     orders = [parse_questions({"q": {"type": "choice", "criteria": list(keys)}}, RUN_LIMITS) for keys in ("ab", "ba")]
-    cases = [Case(str(n), Decision(str(n), order), {"q": "a"}) for n, order in enumerate(orders)]
+    cases = [Case(str(n), Decision(str(n), order), {"q": "a"}) for n, order in enumerate(orders * 3)]
     items = Items.from_bytes(Items.of(cases).to_bytes())
     found = report(items, {"m": Answers.of(items, cases, [result_of(case, [[1, 0]]) for case in cases])}, Terms())
     assert items.questions == [("q", order["q"]) for order in orders]
-    assert (found["baseline"], found["confusion"][0]["models"]["m"]) == (1, [[0, 0, 1], [0, 1, 1]])
+    assert (found["baseline"], found["confusion"][0]["models"]["m"]) == (1, [[0, 0, 3], [0, 1, 3]])
+
+
+def test_a_question_with_a_handful_of_labels_is_guessed_at_random():
+    assert [report(Items.of(yes_cases(n)), {}, Terms())["baseline"] for n in (1, 4, 5)] == [0.5, 0.5, 1]
 
 
 @pytest.mark.parametrize(("wins", "losses"), [(0, 0), (5, 0), (7, 0), (12, 6), (2, 14)])

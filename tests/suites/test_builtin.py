@@ -51,6 +51,8 @@ def test_a_group_is_found_by_its_id():
 
 
 def test_the_example_loads_with_no_options_and_repeats_no_text():
-    cases = load_cases(EXAMPLE.read_bytes(), EXAMPLE.name).cases
+    example = load_cases(EXAMPLE.read_bytes(), "copy.csv")
+    cases = example.cases
+    assert "model-labelled" in example.notes[0]
     assert len({case.decision.state for case in cases}) == 260
     assert list(Counter(case.references["topic"] for case in cases).values()) == [52] * 5

@@ -148,6 +148,7 @@ def test_rows_keep_their_own_questions_and_option_order():
         (b"text,label\na,x\nb,y\n", {"text_column": "label", "label_column": "label"}, "the same column"),
         (b"text,label\na,x\nb,y\n", {"questions": QUESTIONS}, "name each column of labels after its question"),
         (b"text,label\na,x\nb,y\n", {"limit": 0}, "limit must be 1 or more"),
+        (as_lines([{"text": "a", "label": ["x"]}, {"text": "b", "label": ["x", "y"]}]), {}, "row 2.*several labels"),
         (b"text\na\nb\n", {}, "--label-column.*--questions"),
         (as_lines([{"state": "a", "labels": EXPECTED}]), {}, "holds no questions.*--questions"),
         (as_lines([{"state": "a", "labels": {"teem": "bug"}}]), {"questions": only("team")}, "Did you mean 'teem'"),
