@@ -52,6 +52,14 @@ def refused(page, status):
     page.problems[:] = [problem for problem in page.problems if not logged.match(problem)]
 
 
+@contextmanager
+def requests_during(page):
+    """The addresses that the page asks for inside this block, apart from its poll of the models' status."""
+    urls = []
+    page.on("request", lambda request: request.url.endswith("/api/status") or urls.append(request.url))
+    yield urls
+
+
 def accessibility_faults(page):
     """Every axe-core rule that the page breaks as it stands, with the first elements at fault."""
     if not AXE.exists() and not os.environ.get("CI"):

@@ -33,7 +33,9 @@ export function percent(share, digits = 0) {
 }
 
 /** A confidence, rounded down so that it never seems to reach a threshold that it missed. @param {Value} value */
-export const confidence = (value) => (value == null ? MISSING : number(Math.floor(value * 100 + 1e-9) / 100, 2));
+export function confidence(value, digits = 2) {
+  return value == null ? MISSING : number(Math.floor(value * 10 ** digits + 1e-9) / 10 ** digits, digits);
+}
 
 /** An interval, as "62–80%". @param {Value} low @param {Value} high */
 export function percentRange(low, high, digits = 0) {

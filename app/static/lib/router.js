@@ -35,6 +35,9 @@ export function setQuery(changes) {
   history.replaceState(null, "", href(parts, { ...Object.fromEntries(query), ...changes }));
 }
 
+/** Draw the current view afresh. */
+export const redraw = () => dispatchEvent(new Event("hashchange"));
+
 function currentAddress() {
   const [path, ...search] = location.hash.replace(/^#\/?/, "").split("?");
   // URLSearchParams decodes a broken escape without throwing.

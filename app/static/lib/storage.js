@@ -1,19 +1,21 @@
-/** Small preferences, kept in the browser where it allows that. */
+/** Preferences and drafts, kept in the browser where it allows that. */
 
-/** @param {string} name @returns {any} */
-export function recall(name) {
+/** @typedef {"localStorage" | "sessionStorage"} Area */
+
+/** @param {string} name @param {Area} [area] @returns {any} */
+export function recall(name, area = "localStorage") {
   try {
-    return JSON.parse(localStorage.getItem(`decisionlab.${name}`) ?? "null");
+    return JSON.parse(window[area].getItem(`decisionlab.${name}`) ?? "null");
   } catch {
     return null;
   }
 }
 
-/** @param {string} name @param {unknown} value */
-export function remember(name, value) {
+/** @param {string} name @param {unknown} value @param {Area} [area] */
+export function remember(name, value, area = "localStorage") {
   try {
-    localStorage.setItem(`decisionlab.${name}`, JSON.stringify(value));
+    window[area].setItem(`decisionlab.${name}`, JSON.stringify(value));
   } catch {
-    // Storage is blocked, as in some frames: the preference lasts until the page closes.
+    // Storage is full or blocked, as in some frames. The page works without it.
   }
 }

@@ -2,7 +2,7 @@
 
 import { getDemos } from "../../lib/demos.js";
 import { fill, h, loadStyles } from "../../lib/dom.js";
-import { href, setQuery } from "../../lib/router.js";
+import { href, redraw, setQuery } from "../../lib/router.js";
 import { getStatus } from "../../lib/status.js";
 import { probesPanel } from "../../panels/probes.js";
 import { button, copyButton } from "../../ui/controls.js";
@@ -12,7 +12,7 @@ import { modelPicker, whyNoModels } from "../../ui/model-picker.js";
 import { ruleControls, ruleQuery } from "../../ui/rule.js";
 import { sameDecision, toDecision, toDraft } from "./draft.js";
 import { decisionEditor } from "./editor.js";
-import { backToRun, demoPicker, openSource } from "./source.js";
+import { backToRun, demoPicker, keepEdit, openSource } from "./source.js";
 import { verdictsPanel } from "./verdicts.js";
 
 /** @import { Visit } from "../../lib/router.js" */
@@ -47,10 +47,20 @@ class Workbench {
   /** @param {Source} source @param {Visit} visit */
   constructor(source, { query, signal }) {
     this.source = source;
+    const undo = () => {
+      keepEdit(source, source.original);
+      redraw();
+    };
+    this.reset = button("Reset", undo, { class: "quiet small", icon: "retry", hidden: !source.edited });
     this.editor = decisionEditor(source.edited ?? source.original, (problem) => this.complain(problem));
     this.verdicts = verdictsPanel(signal);
     this.picker = modelPicker({ signal, onChange: () => this.modelsChanged() });
-    const controls = h("div.toolbar.verdict-controls", this.picker.element, ruleControls(query, this.verdicts.rescore));
+    const controls = h(
+      "div.card.verdict-controls",
+      h("h2", "Verdicts"),
+      ruleControls(query, this.verdicts.rescore),
+      this.picker.element,
+    );
     this.results = h(
       "section.stack",
       { "aria-label": "Verdicts" },
@@ -70,8 +80,9 @@ class Workbench {
       "div.card-footer.stack.tight",
       this.problem,
       h(
-        "div.row.between",
+        "div.row.actions",
         decide,
+        this.reset,
         copyButton("Copy link", () => this.link(), "link"),
       ),
     );
@@ -106,18 +117,19 @@ class Workbench {
     this.complain(null);
     if (this.answered) this.markStale("The decision has changed since these verdicts.");
     try {
-      this.source.edited = this.editor.read();
+      keepEdit(this.source, this.editor.read());
+      this.reset.hidden = !this.source.edited;
     } catch {
       // Half-typed: the last whole version is kept, and Decide says what is wrong.
     }
   }
 
-  /** An unedited demo or stored case is asked at once, unless that would cost the visitor's quota or send data away. */
+  /** A decision that comes ready-made is asked at once, unless that would cost the visitor's quota or send data away. */
   async modelsChanged() {
     const status = await getStatus();
     const models = this.picker.selected();
     const isFree = !status.env.shared && !models.some((key) => status.models[key].remote);
-    if (models.length && isFree && this.source.id && !this.touched && !this.source.edited) return this.decide();
+    if (models.length && isFree && !this.source.isBlank && !this.touched && !this.source.edited) return this.decide();
     if (this.answered) return this.markStale("The models have changed since these verdicts.");
     const invitation = emptyState("No verdicts yet", "Press Decide to ask the models that are ticked.");
     this.verdicts.show(models.length ? invitation : whyNoModels(status));

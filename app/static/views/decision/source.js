@@ -4,15 +4,19 @@ import { get } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { parseVerbatim } from "../../lib/json.js";
 import { href, navigate } from "../../lib/router.js";
+import { recall, remember } from "../../lib/storage.js";
 import { iconButton } from "../../ui/controls.js";
 import { ruleQuery } from "../../ui/rule.js";
+import { sameDecision } from "./draft.js";
 
 /** @import { Catalogue } from "../../lib/demos.js" */
 /** @import { Case, Decision } from "../../lib/types.js" */
 
 /**
  * @typedef {object} Source
+ * @property {string} key under which its edits are kept
  * @property {Case} original
+ * @property {boolean} [isBlank]
  * @property {Record<string, string>} [id] what the server knows it by, which is also its address
  * @property {string} [title] of a stored case
  * @property {Decision} [edited] what the user has made of it
@@ -21,10 +25,10 @@ import { ruleQuery } from "../../ui/rule.js";
 /** @type {Decision} */
 const BLANK = { state: "", questions: { question_1: { type: "choice" } } };
 
-/** @type {Map<string, Source>} Kept while the page is open, so that no edit is lost by looking elsewhere. */
-const opened = new Map();
 /** @type {Record<string, string> | undefined} */
 let lastAddress;
+/** The control that opened this demo. Its successor takes the focus, so that a keyboard can step on. */
+let refocus = "";
 
 /** @param {URLSearchParams} query @param {Catalogue} catalogue @param {AbortSignal} signal */
 export async function openSource(query, { demos }, signal) {
@@ -32,14 +36,21 @@ export async function openSource(query, { demos }, signal) {
     [...query].filter(([name]) => ["demo", "run", "case", "json", "new"].includes(name)),
   );
   const address = Object.keys(named).length ? named : (lastAddress ?? { demo: demos[0].id });
-  const key = JSON.stringify(address);
-  const source = opened.get(key) ?? (await load(address, demos, signal));
-  opened.set(key, source);
+  const key = `edit.${JSON.stringify(address)}`;
+  const kept = recall(key, "sessionStorage");
+  /** @type {Source} */
+  const source = { ...(await load(address, demos, signal)), key, edited: kept ? parseVerbatim(kept) : undefined };
   lastAddress = address;
   return { source, address };
 }
 
-/** @param {Record<string, string>} address @param {Catalogue["demos"]} demos @param {AbortSignal} signal @returns {Promise<Source>} */
+/** Edits last as long as the tab, through reloads and other views. @param {Source} source @param {Decision} decision */
+export function keepEdit(source, decision) {
+  source.edited = sameDecision(decision, source.original) ? undefined : decision;
+  remember(source.key, source.edited ? JSON.stringify(source.edited) : null, "sessionStorage");
+}
+
+/** @param {Record<string, string>} address @param {Catalogue["demos"]} demos @param {AbortSignal} signal @returns {Promise<Omit<Source, "key">>} */
 async function load({ demo, run, case: number = "0", json }, demos, signal) {
   if (demo) {
     const original = demos.find(({ id }) => id === demo);
@@ -51,7 +62,7 @@ async function load({ demo, run, case: number = "0", json }, demos, signal) {
     const original = await get(path, { signal, parse: parseVerbatim });
     return { original, id: { run, case: number }, title: original.title };
   }
-  if (!json) return { original: BLANK };
+  if (!json) return { original: BLANK, isBlank: true };
   const { state, questions } = parseVerbatim(json) ?? {};
   return { original: { state, questions } };
 }
@@ -87,9 +98,6 @@ export function demoPicker({ demos, groups }, { id, title }) {
   requestAnimationFrame(() => used?.focus());
   return h("div.demo-picker", h("label.note", { for: menu.id }, "Demo"), Object.values(controls));
 }
-
-/** The control that opened this demo. Its successor takes the focus, so that a keyboard can step on. */
-let refocus = "";
 
 /** @param {Source} source */
 export const backToRun = ({ id }) => id?.run && h("a.button", { href: href(["runs", id.run]) }, "Back to the run");

@@ -32,7 +32,7 @@ export function openAnswers(title, items, demos) {
 function answerItem(item, demo) {
   const { name, answer, reference, result } = item;
   const question = demo.questions[name];
-  const figures = answer && `${confidence(answer[rule.measure])} confident · ${milliseconds(result.ms)}`;
+  const figures = answer && `Confidence ${confidence(answer[rule.measure], 3)} · ${milliseconds(result.ms)}`;
   return h(
     "li",
     h(

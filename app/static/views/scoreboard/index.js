@@ -40,7 +40,7 @@ export async function render({ query, signal }) {
 
   function start() {
     trials.get(group)?.cancel();
-    trials.set(group, new Trial(group, sets.get(group)?.demos ?? [], picker.selected()));
+    trials.set(group, new Trial(sets.get(group)?.demos ?? [], picker.selected()));
     follow();
   }
 

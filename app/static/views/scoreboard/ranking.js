@@ -2,7 +2,7 @@
 
 import { agenticScore, PARTS } from "../../lib/agentic.js";
 import { h } from "../../lib/dom.js";
-import { list, number } from "../../lib/format.js";
+import { number } from "../../lib/format.js";
 import { modelClass, modelLabel, modelName, modelSwatch } from "../../lib/models.js";
 import { rule } from "../../ui/rule.js";
 
@@ -34,7 +34,7 @@ export function headline(ranking, { summary }) {
   const close = ranking.filter((model) => model.close);
   if (!close.length)
     return `${modelName(first.key)} leads, by ${number(first.score.score - second.score.score, 1)} points`;
-  return `Too close to call between ${close.length > 2 ? `${close.length + 1} models` : list([first, ...close].map(({ key }) => modelName(key)))}`;
+  return `Too close to call between ${close.length > 1 ? `${close.length + 1} models` : `${modelName(first.key)} and ${modelName(close[0].key)}`}`;
 }
 
 /** @param {Ranking} ranking */
@@ -47,12 +47,7 @@ export function rankingList(ranking) {
 
 /** @param {Ranking[number]} model @param {number} place */
 function standing({ key, score, interval, close }, place) {
-  const name = h(
-    "span.standing-name",
-    h("span.place", score ? place + 1 : "–"),
-    modelLabel(key),
-    close && h("span.badge", "Too close to call"),
-  );
+  const name = h("span.standing-name", modelLabel(key), close && h("span.badge", "Too close to call"));
   if (!score) return h("li", h("div.standing", name, h("span.note", "No score: it answered nothing")));
   const figure = h(
     "span.standing-score",
@@ -69,7 +64,12 @@ function standing({ key, score, interval, close }, place) {
       h("span", earned, h("span.part-most", ` / ${points}`)),
     );
   });
-  return h("li", { class: modelClass(key) }, h("div.standing", name, figure), h("div.parts", parts));
+  return h(
+    "li",
+    { class: modelClass(key) },
+    h("div.standing", h("span.place", place + 1), name, figure),
+    h("div.parts", parts),
+  );
 }
 
 /** @param {string} key @param {number} score @param {[number, number]} interval */

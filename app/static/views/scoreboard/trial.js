@@ -23,10 +23,9 @@ export class Trial extends EventTarget {
   #started = performance.now();
   #stop = new AbortController();
 
-  /** @param {string} group @param {Demo[]} demos @param {string[]} models */
-  constructor(group, demos, models) {
+  /** @param {Demo[]} demos @param {string[]} models */
+  constructor(demos, models) {
     super();
-    this.group = group;
     this.demos = demos;
     this.models = models;
     /** @type {Map<string, Result>[]} by demo, then by model */

@@ -1,0 +1,96 @@
+"""Setup, and the other views under strain, in a lab with many models of which several are at fault."""
+
+import json
+import os
+from urllib.parse import urlencode
+
+import pytest
+from playwright.sync_api import expect
+
+from support.browser import PHONE, accessibility_faults, scrolls_sideways, watched_page
+from support.checkpoints import TRUSTED, keyword_model
+from support.server import serving
+
+QUICK = ["a", "b", "c", "d", "e", "f"]
+IN_FIRST_DEMO = "payroll"
+FOLDER = "&lt;b&gt;" if os.name == "nt" else "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module")
+def crowd(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("crowd")
+    for seed, name in enumerate(QUICK):
+        keyword_model(folder / name, seed=seed, noise=0.5, throws_on=IN_FIRST_DEMO if name == "f" else "")
+    keyword_model(folder / "slow", delay=1.0)
+    (keyword_model(folder / "untrusted") / "arthur_modeling.py").write_text("# changed", encoding="utf-8")
+    order = ",".join([*QUICK, "slow", "untrusted"])
+    with serving(models_dir=folder, load_order=order, trusted_modeling_sha256=TRUSTED) as url:
+        yield folder, url
+
+
+@pytest.fixture
+def page(browser, crowd):
+    with watched_page(browser, base_url=crowd[1]) as page:
+        yield page
+
+
+def tick(page, keys):
+    expect(page.get_by_role("checkbox").first).to_be_visible()
+    for box in page.get_by_role("checkbox").all():
+        box.set_checked(box.get_attribute("value") in keys)
+
+
+def test_setup_gives_facts_causes_and_remedies_and_a_retry_that_works(page, crowd):
+    keyword_model(crowd[0] / FOLDER)
+    page.goto("/#/setup")
+    cards = page.get_by_role("article")
+    for text in ("Ready", "Device", "Precision", "Load time", "How it defines confidence"):
+        expect(cards.first).to_contain_text(text)
+    untrusted = cards.filter(has_text="untrusted")
+    expect(untrusted).to_contain_text("Failed")
+    expect(untrusted).to_contain_text("TRUSTED_MODELING_SHA256=")
+    dropped = cards.filter(has_text=FOLDER)
+    expect(dropped).to_contain_text("Left out")
+    assert accessibility_faults(page) == []
+    page.set_viewport_size(PHONE)
+    assert not scrolls_sideways(page)
+
+    keyword_model(crowd[0] / "untrusted")
+    untrusted.get_by_role("button", name="Retry").click()
+    expect(untrusted).to_contain_text("Ready")
+    dropped.get_by_role("button", name="Load").click()
+    expect(dropped).to_contain_text("Ready")
+    expect(page.locator("main img")).to_have_count(0)
+
+
+def test_six_models_and_forty_options_stay_short_and_answers_come_one_by_one(page):
+    questions = {"pick": {"type": "choice", "criteria": [f"word{number}" for number in range(40)]}}
+    page.set_viewport_size(PHONE)
+    page.goto("/#/decision?" + urlencode({"json": json.dumps({"state": "word37", "questions": questions})}))
+    tick(page, [*QUICK[:5], "slow"])
+    page.wait_for_function("""() => {
+        const rows = [...document.querySelectorAll(".answers tbody tr")].map((row) => row.textContent);
+        return rows.length === 6 && rows[4].includes("word37") && rows[5].includes("Deciding");
+    }""")
+    expect(page.get_by_text("6 of 6 agree")).to_be_visible()
+    expect(page.locator(".option")).to_have_count(5)
+    page.get_by_text("35 more").click()
+    expect(page.locator(".bar")).to_have_count(6 * 40)
+    assert not scrolls_sideways(page)
+
+    looks = page.locator(".answers .marker").evaluate_all(
+        "(markers) => markers.map((marker) => [getComputedStyle(marker).fill, marker.getAttribute('d')])"
+    )
+    assert [len(set(kind)) for kind in zip(*looks, strict=True)] == [6, 6]
+
+
+def test_a_scoreboard_shows_failures_and_can_be_cancelled(page):
+    page.goto("/#/scoreboard")
+    tick(page, ["f", "slow"])
+    page.get_by_role("button", name="Run", exact=True).click()
+    expect(page.get_by_role("progressbar")).to_be_visible()
+    expect(page.get_by_text("f (local) failed to answer")).to_be_visible()
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.get_by_text("Cancelled after")).to_be_visible()
+    expect(page.locator(".headline")).to_have_text("Standings so far")
+    expect(page.get_by_role("rowheader", name="Failed to answer")).to_be_visible()

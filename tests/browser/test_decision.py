@@ -1,0 +1,147 @@
+import json
+
+import httpx
+from playwright.sync_api import expect
+
+from decisionlab.suites import load_demos
+from support.browser import MARKUP, PHONE, accessibility_faults, refused, requests_during, scrolls_sideways
+
+TEAM = {"type": "choice", "instructions": "Who handles this?", "criteria": {"bug": "crash", "sales": "price"}}
+
+
+def write_json(page, text):
+    page.goto("/#/decision?new=1")
+    page.get_by_role("radio", name="JSON").check()
+    page.get_by_label("Decision as JSON").fill(text if isinstance(text, str) else json.dumps(text))
+
+
+def decide(page):
+    """Press Decide, and return what was asked."""
+    with page.expect_request("**/api/stream") as asked:
+        page.get_by_role("button", name="Decide", exact=True).click()
+    return asked.value.post_data_json["decisions"][0]
+
+
+def row_of(page, model):
+    return page.locator(".verdict-card").first.get_by_role("row").filter(has_text=model)
+
+
+def test_a_bookmarked_demo_shows_the_labs_answers_and_rescores_with_no_request(page, lab_url):
+    demo = load_demos()[0].wire()
+    results = httpx.post(f"{lab_url}/api/decide", json=demo | {"models": ["alpha"]}).json()["results"]
+    answer = next(iter(results["alpha"]["answers"].values()))
+    page.goto(f"/#/decision?demo={demo['id']}&threshold=0")
+    expect(page.get_by_text("model-labelled")).to_be_visible()
+    alpha = row_of(page, "alpha")
+    for text in (answer["choice"], f"{answer['top_prob']:.6f}"[:5], " ms", "Act"):
+        expect(alpha).to_contain_text(text)
+    expect(page.locator(".badge", has_text="Reference")).to_have_count(len(demo["references"]))
+    assert accessibility_faults(page) == []
+
+    with requests_during(page) as requests:
+        page.get_by_label("Threshold").fill("1")
+        expect(alpha).to_contain_text("Defer")
+        page.get_by_label("Confidence means").select_option("Entropy")
+        expect(alpha).to_contain_text(f"{answer['entropy_conf']:.6f}"[:5])
+    assert requests == []
+    assert page.url.endswith("threshold=1&measure=entropy_conf")
+
+    page.get_by_role("button", name="Switch between light and dark").click()
+    page.set_viewport_size(PHONE)
+    assert page.evaluate("getComputedStyle(document.documentElement).colorScheme") == "dark"
+    assert not scrolls_sideways(page)
+    assert accessibility_faults(page) == []
+
+
+def test_an_edited_demo_loses_its_references_and_survives_a_reload(page):
+    page.goto("/")
+    state = page.get_by_label("State")
+    expect(page.get_by_text("model-labelled")).to_be_visible()
+    original = state.input_value()
+    state.fill("The price is too high")
+    expect(page.get_by_text("The decision has changed")).to_be_visible()
+    page.reload()
+    assert decide(page)["state"] == "The price is too high"
+    expect(row_of(page, "alpha")).to_contain_text(" ms")
+    expect(page.locator(".badge", has_text="Reference")).to_have_count(0)
+    page.get_by_role("button", name="Reset").click()
+    expect(state).to_have_value(original)
+
+
+def test_a_decision_can_be_written_and_asked_by_keyboard_alone(page):
+    def tab_to(target):
+        for _ in range(30):
+            page.keyboard.press("Tab")
+            if target.evaluate("element => element === document.activeElement"):
+                return
+        raise AssertionError(f"Tab never reaches {target}")
+
+    page.goto("/#/decision?new=1")
+    expect(page.get_by_label("State")).to_be_visible()
+    tab_to(page.get_by_role("button", name="Skip to the content"))
+    page.keyboard.press("Enter")
+    for label, text in {"State": "a crash", "Label of option 1": "price", "Label of option 2": "crash"}.items():
+        tab_to(page.get_by_label(label))
+        page.keyboard.insert_text(text)
+    tab_to(page.get_by_role("button", name="Move option 2 up"))
+    page.keyboard.press("Enter")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator(".option-name")).to_have_text(["crash", "price"])
+    expect(row_of(page, "alpha").locator(".answer")).to_have_text("crash")
+    tab_to(page.get_by_label("Threshold"))
+    page.keyboard.press("End")
+    expect(row_of(page, "alpha")).to_contain_text("Defer")
+
+
+def test_integer_like_options_keep_their_order_through_form_request_and_link(page):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    criteria = {"30": "slow", "2": "quick", "x": "never", "10": "soon"}
+    write_json(page, {"state": "quick", "questions": {"9": TEAM | {"criteria": criteria}, "1": TEAM}})
+    page.get_by_role("radio", name="Form").check()
+    questions = decide(page)["questions"]
+    assert (list(questions), list(questions["9"]["criteria"])) == (["9", "1"], list(criteria))
+    page.get_by_role("button", name="Copy link").click()
+    page.goto(page.evaluate("navigator.clipboard.readText()"))
+    assert "json=" in page.url
+    expect(page.locator(".option-name")).to_have_text([*criteria, "bug", "sales"])
+
+
+def test_markup_shows_as_text(page):
+    question = {"type": "choice", "instructions": MARKUP, "criteria": {MARKUP: MARKUP, "plain": None}}
+    write_json(page, {"state": MARKUP, "questions": {MARKUP: question, "constructor": TEAM}})
+    page.get_by_role("radio", name="Form").check()
+    decide(page)
+    expect(page.get_by_label("State")).to_have_value(MARKUP)
+    expect(row_of(page, "alpha").locator(".answer")).to_have_text(MARKUP)
+    expect(page.locator("main img, main b")).to_have_count(0)
+
+
+def test_bad_input_is_refused_by_name_and_stays_as_typed(page):
+    repeated = '{"state": "", "questions": {"q": {"type": "choice", "criteria": {"a": "1", "a": "2"}}}}'
+    write_json(page, repeated)
+    page.get_by_role("radio", name="Form").click()
+    expect(page.get_by_role("alert")).to_have_text("The key “a” is repeated.")
+    expect(page.get_by_role("radio", name="JSON")).to_be_checked()
+    expect(page.get_by_label("Decision as JSON")).to_have_value(repeated)
+
+    page.get_by_label("Decision as JSON").fill(repeated.replace(', "a": "2"', ""))
+    with refused(page, 422):
+        decide(page)
+    expect(page.get_by_role("alert")).to_contain_text("It needs at least two options.")
+
+    page.goto("/#/decision?demo=none")
+    expect(page.get_by_role("alert")).to_contain_text("There is no demo “none”.")
+
+
+def test_a_state_cut_short_is_deferred_and_a_failure_spoils_no_other_answer(page):
+    write_json(page, {"state": "crash " * 500, "questions": {"team": TEAM}})
+    page.get_by_label("Threshold").fill("0")
+    decide(page)
+    expect(row_of(page, "beta")).to_contain_text("Always deferred. Read only 400")
+    expect(row_of(page, "beta").locator(".badge")).to_have_text("Defer")
+    expect(row_of(page, "alpha").locator(".badge")).to_have_text("Act")
+
+    page.get_by_label("Decision as JSON").fill(json.dumps({"state": "kaboom price", "questions": {"team": TEAM}}))
+    decide(page)
+    expect(page.get_by_role("alert")).to_contain_text("beta (local) could not answer")
+    expect(row_of(page, "alpha").locator(".answer")).to_have_text("sales")

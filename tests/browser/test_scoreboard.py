@@ -1,0 +1,88 @@
+import json
+
+from playwright.sync_api import expect
+
+from decisionlab.analysis import Answers, Items, agentic_score
+from decisionlab.suites import demo_dataset
+from support.browser import PHONE, accessibility_faults, requests_during, scrolls_sideways
+
+
+def run(page, address):
+    """Run the scoreboard on alpha and beta, and return the lines that the server sent."""
+    lines = []
+
+    def record(route):
+        reply = route.fetch()
+        lines.extend(map(json.loads, reply.text().splitlines()))
+        route.fulfill(response=reply)
+
+    page.route("**/api/stream", record)
+    page.goto(address)
+    expect(page.get_by_text("No scores yet")).to_be_visible()
+    for box in page.get_by_role("checkbox").all():
+        box.set_checked(box.get_attribute("value") in ("alpha", "beta"))
+    page.get_by_role("button", name="Run", exact=True).click()
+    expect(page.get_by_text("The scoreboard is complete")).to_be_attached()
+    return lines
+
+
+def row_of(page, label):
+    return page.get_by_role("row").filter(has=page.get_by_role("rowheader", name=label)).first
+
+
+def test_all_demos_are_ranked_as_python_ranks_them_at_any_threshold(page):
+    *answers, last = run(page, "/#/scoreboard")
+    cases = demo_dataset().cases
+    items = Items.of(cases)
+    results = {key: [line["result"] for line in answers if line["model"] == key] for key in ("alpha", "beta")}
+    results = {key: Answers.of(items, cases, each) for key, each in results.items()}
+    expect(page.get_by_text("47 demos, 54 references")).to_be_visible()
+
+    with requests_during(page) as requests:
+        for threshold, measure in [(0.8, "top_prob"), (0.55, "top_prob"), (0.3, "entropy_conf")]:
+            page.get_by_label("Threshold").fill(str(threshold))
+            page.get_by_label("Confidence means").select_option(measure)
+            scores = {key: agentic_score(items, results[key], threshold, measure)["score"] for key in results}
+            ranked = sorted(scores, key=scores.get, reverse=True)
+            statistics, step = last["summary"]["measures"][measure], round(threshold * 100)
+            intervals = [statistics["intervals"][key][step] for key in ranked]
+            expect(page.locator(".ranking .model")).to_contain_text(ranked)
+            expect(page.locator(".score")).to_have_text([f"{scores[key]:.1f}" for key in ranked])
+            expect(page.locator(".range")).to_contain_text([f"{int(a + 0.5)}–{int(b + 0.5)}" for a, b in intervals])
+            expect(page.locator(".headline")).to_contain_text("Too close" if statistics["ties"][step] else "leads")
+    assert requests == []
+
+    expect(page.locator(".chart .mark")).to_have_count(2)
+    assert accessibility_faults(page) == []
+    page.set_viewport_size(PHONE)
+    assert not scrolls_sideways(page)
+
+
+def test_a_cell_or_a_marker_opens_its_answers_and_they_lead_to_the_demo(page):
+    run(page, "/#/scoreboard?group=triage&threshold=0")
+    page.locator(".chart .mark").first.press("Enter")
+    expect(page.get_by_role("dialog").get_by_role("listitem")).to_have_count(14)
+    page.keyboard.press("Escape")
+
+    cell = row_of(page, "Confident mistakes").get_by_role("button").first
+    count = int(cell.locator(".cell-value").inner_text())
+    cell.click()
+    dialog = page.get_by_role("dialog")
+    expect(dialog.get_by_role("img", name="Differs from the reference")).to_have_count(count)
+    expect(dialog.get_by_role("listitem")).to_have_count(count)
+    assert accessibility_faults(page) == []
+
+    title = dialog.get_by_role("link").first.inner_text()
+    dialog.get_by_role("link").first.click()
+    expect(page.locator("#demo option:checked")).to_have_text(title)
+    page.go_back()
+    expect(page.get_by_text("6 demos, 14 references")).to_be_visible()
+
+
+def test_demos_without_references_get_no_score(page):
+    run(page, "/#/scoreboard?group=agent_security")
+    expect(page.locator(".headline")).to_contain_text("No score")
+    expect(page.get_by_role("heading", name="Agentic Use Score")).to_be_hidden()
+    expect(row_of(page, "Would act on")).to_contain_text("of 34")
+    expect(row_of(page, "Agreement")).to_contain_text("of 34")
+    expect(row_of(page, "Median time")).to_contain_text(" ms")
