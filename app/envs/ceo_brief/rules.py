@@ -47,7 +47,11 @@ class BriefAction(Action):
     def meaning(self) -> str:
         if self.expert:
             return f"{_WORK[self.expert]} is asked for and not done yet"
-        return "the reports are in and not summarized yet" if self == SUMMARIZE else "all that was asked for is done"
+        return (
+            "all the work is done and not summarized yet"
+            if self == SUMMARIZE
+            else "every piece of work that the CEO asked for is done"
+        )
 
 
 CONSULT = {expert: BriefAction(action_type="consult", expert=expert) for expert in EXPERTS}
@@ -163,6 +167,8 @@ class CeoBrief(Rules[BriefAction, BriefObservation]):
 
     @staticmethod
     def describe(seen: BriefObservation) -> str:
-        status = [f"{work.capitalize()} is done." for expert, work in _WORK.items() if expert in seen.reports]
-        summary = ["The reports are summarized."] if seen.summarized else []
-        return f'The CEO asks: "{seen.request}"\n' + (" ".join(status + summary) or "Nothing is done yet.")
+        status = [
+            f"{work} is {'done' if expert in seen.reports else 'not done yet'}." for expert, work in _WORK.items()
+        ]
+        summary = ["the reports are summarized."] if seen.summarized else []
+        return f'The CEO asks: "{seen.request}"\n' + " ".join(map(str.capitalize, status + summary))

@@ -49,7 +49,7 @@ _TOPICS = {
         ("The held-out test gave {}.", "The tuning set gave {}.", "The last release had {}."),
     ),
     "limitations": _Topic(
-        "red_team_notes",
+        "red_team_log",
         ("legal text", "long tables", "slang", "dates", "rare languages", "sarcasm"),
         ("It failed 4 trials in 10 on {}.", "It passed every trial on {}.", "An old weakness on {} is fixed."),
     ),

@@ -54,6 +54,8 @@ class ReleaseAction(Action):
     def meaning(self) -> str | None:
         if self.decision:
             return _WHEN[self.decision]
+        if self.document:
+            return f"the {_spoken(self.document)} is not read yet"
         return "nothing is left to set" if self.action_type == "submit" else None
 
 
@@ -177,12 +179,11 @@ class ModelRelease(Rules[ReleaseAction, ReleaseObservation]):
 
     @staticmethod
     def describe(seen: ReleaseObservation) -> str:
-        read = [f"{_spoken(name).capitalize()}: {text}" for name, text in seen.documents.items()]
-        unread = ", ".join(_spoken(name) for name in seen.document_index if name not in seen.documents)
-        to_read = [f"Still to inspect: {unread}."] if unread else []
-        to_set = (
-            f"Still to set: {', '.join(map(_spoken, seen.unset))}."
-            if seen.unset
-            else "Every field and the channel are set."
-        )
-        return "\n".join([seen.goal, *read, *to_read, to_set])
+        papers = [
+            f"{_spoken(name).capitalize()}: {seen.documents[name]}"
+            if name in seen.documents
+            else f"The {_spoken(name)} is not read yet."
+            for name in seen.document_index
+        ]
+        left = f"Still to set: {', '.join(map(_spoken, seen.unset))}." if seen.unset else "Nothing is left to set."
+        return "\n".join([seen.goal, *papers, left])

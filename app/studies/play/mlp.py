@@ -3,8 +3,9 @@
 import re
 import zlib
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import pairwise
+from random import Random
 from typing import Any, cast
 
 import numpy as np
@@ -15,7 +16,7 @@ from torch.optim.adam import adam
 from ...decisions import Result
 from ...envs import Environment, Observation, Options, make
 from ...envs.ceo_brief.procedures import words
-from ...envs.ceo_brief.requests import EXPERTS, MIXED
+from ...envs.ceo_brief.requests import EXPERTS, MIXED, draw_request
 from ...envs.ceo_brief.rules import ACTIONS, BriefObservation
 from ...envs.policies import as_result
 from ...stopping import check_stop
@@ -30,7 +31,7 @@ ROLLOUTS = 4  # of each seed: they are one another's baseline
 SEEDS_A_BATCH, MIXED_SEEDS_A_BATCH = 2, 8
 ENTROPY_BONUS = 0.05
 WORD_BUCKETS = 512
-SENTENCE_NORM, FLAG_NORM = 2, 3  # the inputs' sizes: neither the request nor the progress may drown the other
+INPUT_SIZE = 2  # of each flag and each sentence, so that neither drowns the other
 FIRST_TRAINING_SEED = MAX_SEEDS  # no play reaches it
 
 
@@ -81,7 +82,7 @@ def _adam(weights: list[Tensor]) -> Callable[[Tensor], None]:
 
 
 def _network(chance: torch.Generator) -> nn.Module:
-    sizes = 2 * len(EXPERTS) + 2 + WORD_BUCKETS, HIDDEN, HIDDEN, len(ACTIONS)
+    sizes = len(EXPERTS) + 1 + WORD_BUCKETS, HIDDEN, HIDDEN, len(ACTIONS)
     first, second, head = (nn.Linear(*shape) for shape in pairwise(sizes))
     for layer, spread in (first, 0.05), (second, HIDDEN**-0.5), (head, 0.01):
         nn.init.normal_(layer.weight, std=spread, generator=chance)
@@ -90,19 +91,26 @@ def _network(chance: torch.Generator) -> nn.Module:
 
 
 def _features(observations: Sequence[Observation]) -> Tensor:
-    """Who has reported, whether there is a summary, and the request as hashed pairs of words."""
+    """Who has reported, whether there is a summary, and how the request's words differ from the task's usual ones."""
     seen = cast(Sequence[BriefObservation], observations)
-    flags = [[*(expert in one.reports for expert in EXPERTS), one.summarized] for one in seen]
-    progress = FLAG_NORM * np.array(flags, np.float32)
-    return torch.from_numpy(np.hstack([progress, FLAG_NORM - progress, np.stack([_bag(one.request) for one in seen])]))
+    flags = np.array([[*(expert in one.reports for expert in EXPERTS), one.summarized] for one in seen], np.float32)
+    requests = np.stack([_bag(one.request) - _usual_bag(one.task) for one in seen])
+    return torch.from_numpy(np.hstack([INPUT_SIZE * (2 * flags - 1), requests]))
+
+
+@cache
+def _usual_bag(task: str) -> np.ndarray:
+    usual: np.ndarray = np.mean([_bag(draw_request(task, Random(seed)).text) for seed in range(100)], axis=0)
+    return usual
 
 
 @lru_cache(maxsize=256)
 def _bag(text: str) -> np.ndarray:
+    """Hashed pairs of words."""
     bag = np.zeros(WORD_BUCKETS, np.float32)
     for sentence in re.split(r"[.?]", text):
         if buckets := [zlib.crc32(" ".join(pair).encode()) % WORD_BUCKETS for pair in pairwise(words(sentence))]:
-            bag[buckets] += SENTENCE_NORM / len(buckets) ** 0.5
+            bag[buckets] += INPUT_SIZE / len(buckets) ** 0.5
     return bag
 
 

@@ -89,19 +89,17 @@ def _mean(records: Sequence[Json], name: str) -> tuple[float, list[float] | None
 
 
 def _headline(played: Played, policies: Mapping[str, Json]) -> str:
-    """The best policy but for the oracle, and whether its lead on the same seeds is more than chance."""
-    rivals = [name for name in policies if name != "oracle"] or ["oracle"]
-    best, *rest = sorted(rivals, key=lambda name: -policies[name]["score"])
-    figures = policies[best]
-    helped = f" with {figures['handoffs']:.1f} hand-offs an episode" if figures["handoffs"] else ""
-    sentence = f"{best} scores {figures['score']:.2f}{helped}"
+    """The best policy that takes some steps itself, the oracle aside, and whether its lead is more than chance."""
+
+    def scoring(name: str) -> str:
+        handoffs = policies[name]["handoffs"]
+        return f"{policies[name]['score']:.2f}" + (f" with {handoffs:.1f} hand-offs an episode" if handoffs else "")
+
+    acting = [name for name, figures in policies.items() if name != "oracle" and figures["handoffs"] < figures["steps"]]
+    best, *rest = sorted(acting or policies, key=lambda name: -policies[name]["score"])
+    sentence = f"{best} scores {scoring(best)}"
     if rest:
         ours, theirs = ([episode["score"] for episode in played[name]] for name in (best, rest[0]))
-        relation = (
-            "ahead of" if paired_difference(ours, theirs, bounds=(0, 1))["clear"] else "too close to call against"
-        )
-        sentence += f", {relation} {rest[0]} at {policies[rest[0]]['score']:.2f}"
-    ceiling = (
-        f" The oracle scores {policies['oracle']['score']:.2f}." if best != "oracle" and "oracle" in policies else ""
-    )
-    return f"{sentence}.{ceiling}"
+        clear = paired_difference(ours, theirs, bounds=(0, 1))["clear"]
+        sentence += f", {'ahead of' if clear else 'too close to call against'} {rest[0]} at {scoring(rest[0])}"
+    return f"{sentence}." + (f" The oracle scores {scoring('oracle')}." if acting and "oracle" in policies else "")

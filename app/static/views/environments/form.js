@@ -1,0 +1,110 @@
+/** What to play: the environment, its task and options, the policies, and how many seeds. */
+
+import { fill, h } from "../../lib/dom.js";
+import { modelLabel } from "../../lib/models.js";
+import { button, checkbox, field, segmented, select } from "../../ui/controls.js";
+import { card } from "../../ui/layout.js";
+import { modelPicker } from "../../ui/model-picker.js";
+import { spoken } from "./words.js";
+
+/** @import { Environment, Plan } from "./types.js" */
+
+const SEEDS = 8;
+const MAX_SEEDS = 2000;
+
+/**
+ * @param {Environment[]} environments
+ * @param {{env?: string | null, task?: string | null, options?: Plan["options"], policies?: string[], seeds?: number}} start
+ * @param {{signal: AbortSignal, onPlay: (plan: Plan) => void, onTask: (plan: Plan) => void}} handlers
+ */
+export function planForm(environments, start, { signal, onPlay, onTask }) {
+  const named = (/** @type {unknown} */ wanted) => environments.find(({ name }) => name === wanted) ?? environments[0];
+  let env = named(start.env);
+  let task = (env.tasks.find(({ name }) => name === start.task) ?? env.tasks[0]).name;
+  let options = { ...start.options };
+  let busy = false;
+  const ticked = new Set(start.policies ?? ["naive", "oracle"]);
+  const [about, taskField, switches, builtIn] = [
+    h("p.muted"),
+    h("div.play-task"),
+    h("div.play-switches"),
+    h("div.chips"),
+  ];
+  const models = modelPicker({ signal, chosen: start.policies, onChange: () => enable() });
+  const seeds = h("input.play-seeds", { type: "number", min: 1, max: MAX_SEEDS, required: true });
+  seeds.valueAsNumber = Math.min(start.seeds ?? SEEDS, MAX_SEEDS);
+  const play = button("Play", () => seeds.reportValidity() && onPlay(plan()), { class: "primary", icon: "play" });
+
+  /** @returns {Plan} */
+  function plan() {
+    const policies = [...models.selected(), ...env.policies.filter((name) => ticked.has(name))];
+    return { env: env.name, tasks: [task], options, policies, seeds: seeds.valueAsNumber };
+  }
+
+  function enable() {
+    play.disabled = busy || !plan().policies.length;
+  }
+
+  /** @param {string} name */
+  function policyChip(name) {
+    const chip = checkbox(modelLabel(name), ticked.has(name), (on) => {
+      ticked[on ? "add" : "delete"](name);
+      enable();
+    });
+    chip.className = "chip";
+    return chip;
+  }
+
+  /** A ticked box moves an option from its default. @param {Environment["options"][number]} option */
+  function optionSwitch({ name, title, description, default: usual }) {
+    const box = checkbox(title, (options[name] ?? usual) !== usual, (on) => {
+      options[name] = on !== usual;
+      onTask(plan());
+    });
+    return h("div", box, h("p.note", description));
+  }
+
+  function drawEnvironment() {
+    const summary = () => env.tasks.find(({ name }) => name === task)?.summary;
+    const note = h("span", summary());
+    const tasks = select(
+      env.tasks.map(({ name }) => [name, spoken(name)]),
+      task,
+      (name) => {
+        task = name;
+        fill(note, summary());
+        onTask(plan());
+      },
+    );
+    fill(about, env.description);
+    fill(taskField, field("Task", tasks, note));
+    fill(switches, env.options.map(optionSwitch));
+    fill(builtIn, env.policies.map(policyChip));
+    enable();
+  }
+
+  const chooser = segmented(
+    "Environment",
+    environments.map(({ name, title }) => [name, title]),
+    env.name,
+    (name) => {
+      env = named(name);
+      [task, options] = [env.tasks[0].name, {}];
+      drawEnvironment();
+      onTask(plan());
+    },
+  );
+  drawEnvironment();
+  const element = card(
+    {},
+    h("div.row.play-choice", chooser, about),
+    h("div.play-fields", taskField, field("Seeds", seeds), switches),
+    h("div.toolbar", models.element, h("fieldset.field.grow", h("legend", "Built-in policies"), builtIn), play),
+  );
+  /** @param {boolean} now */
+  const setBusy = (now) => {
+    busy = now;
+    enable();
+  };
+  return { element, plan, setBusy };
+}

@@ -1,0 +1,122 @@
+/** A finished play: who leads, score against hand-offs as the threshold moves, and its episodes to watch. */
+
+import { legend, responsive } from "../../charts/basics.js";
+import { handoffChart } from "../../charts/handoffs.js";
+import { get } from "../../lib/api.js";
+import { fill, h } from "../../lib/dom.js";
+import { number, percent, plural } from "../../lib/format.js";
+import { modelLabel, modelName } from "../../lib/models.js";
+import { setQuery } from "../../lib/router.js";
+import { select, slider } from "../../ui/controls.js";
+import { notice } from "../../ui/feedback.js";
+import { card, table } from "../../ui/layout.js";
+import { theatre } from "./theatre.js";
+import { spoken } from "./words.js";
+
+/** @import { Figure, Figures, Result, Standing } from "./types.js" */
+
+/** @type {[Figure, string, (value: number) => string][]} */
+const COLUMNS = [
+  ["score", "Score", (value) => number(value, 2)],
+  ["success_rate", "Success", (value) => percent(value)],
+  ["steps", "Steps", (value) => number(value, 1)],
+  ["handoffs", "Hand-offs", (value) => number(value, 1)],
+];
+
+/** @param {Result} result @param {URLSearchParams} query @param {AbortSignal} signal */
+export function results(result, query, signal) {
+  /** @type {Standing[]} */
+  const standings = result.sweep.length ? result.sweep : [result];
+  const placeOf = (/** @type {unknown} */ wanted) =>
+    standings.findIndex(({ threshold }) => `${threshold}` === `${wanted}`);
+  let at = query.has("threshold") ? Math.max(0, placeOf(query.get("threshold"))) : placeOf(result.threshold);
+  const [headline, figures] = [h("p.headline", { role: "status" }), h("div.stack")];
+  const chart = responsive((width) => handoffChart(standings, at, width));
+  const stage = episodes(result, query, signal);
+
+  function show() {
+    const { threshold, policies } = standings[at];
+    fill(headline, standings[at].headline);
+    fill(figures, standingTable(policies), troubles(policies));
+    chart.redraw();
+    stage.setThreshold(threshold);
+  }
+
+  const threshold = slider({
+    label: "Hand a step to a person below this confidence",
+    value: at,
+    max: standings.length - 1,
+    step: 1,
+    format: (place) => standings[place].threshold?.toFixed(2) ?? "Never",
+    onInput: (place) => {
+      at = place;
+      show();
+    },
+    onChange: () => setQuery({ threshold: String(standings[at].threshold) }),
+  });
+  show();
+  const fixed = result.threshold === null ? "" : `, at threshold ${result.threshold}`;
+  const note = `${result.tasks.map(spoken).join(", ")}; ${plural(result.seeds, "seed")}${result.sweep.length ? "" : fixed}. Means an episode, with 95% intervals.`;
+  const body = result.sweep.length
+    ? h(
+        "div.grid",
+        h("div.stack", threshold, figures),
+        h("div.stack.tight", chart, legend(Object.keys(result.policies))),
+      )
+    : figures;
+  return [card({ title: "Result", note }, headline, body), stage.element];
+}
+
+/** @param {Record<string, Figures>} policies */
+function standingTable(policies) {
+  const columns = COLUMNS.map(([figure, label, format]) => {
+    const cell = (/** @type {string} */ key) => {
+      const interval = policies[key].intervals[figure];
+      const range = interval && interval[0] < interval[1] && interval.map(format).join("–");
+      return [format(policies[key][figure]), h("span.play-interval", range)];
+    };
+    return { label, cell, numeric: true };
+  });
+  return table("Results by policy", [{ label: "Policy", cell: modelLabel }, ...columns], Object.keys(policies));
+}
+
+/** @param {Record<string, Figures>} policies */
+function troubles(policies) {
+  return Object.entries(policies).map(([key, { failed, episodes, error, cut_short }]) => [
+    failed > 0 && notice("warning", `${modelName(key)} failed ${failed} of ${plural(episodes, "episode")}. ${error}`),
+    cut_short > 0 && notice("warning", `${modelName(key)} could not read ${plural(cut_short, "step")} in full.`),
+  ]);
+}
+
+/** @param {Result} result @param {URLSearchParams} query @param {AbortSignal} signal */
+function episodes({ run_id, env, tasks, seeds }, query, signal) {
+  const numbers = Array.from({ length: seeds }, (_, seed) => String(seed));
+  const among = (/** @type {string[]} */ values, /** @type {string} */ name) =>
+    values.find((value) => value === query.get(name)) ?? values[0];
+  const chosen = { task: among(tasks, "task"), seed: among(numbers, "seed") };
+  const load = () => stage.load(get(`/api/plays/${run_id}/${chosen.task}/${chosen.seed}`, { signal }));
+
+  /** @param {"task" | "seed"} name @param {[string, string][]} choices */
+  function picker(name, choices) {
+    const onChange = (/** @type {string} */ value) => {
+      chosen[name] = value;
+      setQuery({ [name]: value });
+      load();
+    };
+    return choices.length > 1 && select(choices, chosen[name], onChange, { "aria-label": `${spoken(name)} to watch` });
+  }
+
+  const pickers = [
+    picker(
+      "task",
+      tasks.map((task) => [task, spoken(task)]),
+    ),
+    picker(
+      "seed",
+      numbers.map((seed) => [seed, `Seed ${seed}`]),
+    ),
+  ];
+  const stage = theatre(env, { signal, title: "Episodes", note: "Every policy plays the same seed.", pickers });
+  load();
+  return stage;
+}
