@@ -13,6 +13,7 @@ MAX_BYTES = 512 * 2**20  # of a file, and of what it unpacks to
 
 # In order of preference. Offered every code page, the library often takes a short Western file for another one.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{5}")  # decodes as Windows-1252 too, but no Western word looks like it
 _FENCE = re.compile(r"```\w*[ \t]*(?=\n)")
 
 
@@ -34,7 +35,7 @@ def read_file(path: str | Path) -> bytes:
 def read_text(data: bytes, name: str) -> str:
     matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
     match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if match is None or (match.encoding == "cp1252" and match.chaos >= 1):  # any bytes decode as that, even Cyrillic
+    if match is None or (match.encoding == "cp1252" and _OTHER_SCRIPT.search(data)):
         raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it again as UTF-8.")
     return str(match)
 

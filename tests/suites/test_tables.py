@@ -94,7 +94,6 @@ def test_the_header_is_told_from_the_data(text, columns, rows):
         ("a.csv", b"text,label\n", "a header but no rows"),
         ("a.csv", b"text,label\nhi,a\nwell, no,b\nho,a\n", "Row 3 of a.csv has 3 cells.*quotes"),
         ("a.csv", b'text,label\nhi,a\n"open,b\nho,a\n', "Row 3 of a.csv has a quote"),
-        ("a.csv", "text,label\nПривет, где моя карта,да\n".encode("cp1251"), "Save it again as UTF-8"),
         ("a.csv", "text,label\nhi,a\n".encode("utf-16-le"), "Save it as CSV in UTF-8"),
         ("a.jsonl", b'{"text": "hi"}\n\n{"text": }\n', "Row 3 of a.jsonl is not valid JSON"),
         ("a.json", b"[1]", "Row 1 of a.json is 1"),
@@ -153,6 +152,15 @@ def test_short_western_text_is_never_misread(words, encoding):
 @given(st.text())
 def test_utf_8_is_always_read_as_utf_8(text):
     assert read_text(f"a{text}".encode(), "file") == f"a{text}"
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("Привет", "cp1251"), ("κάρτα", "cp1253"), ("카드가", "euc_kr"), ("我的卡", "gbk"), ("きません", "shift_jis")],
+)
+def test_another_script_s_code_page_is_refused_not_garbled(text, encoding):
+    with pytest.raises(InputError, match="Save it again as UTF-8"):
+        read_text(f"id;text;label\n1;{text};card_arrival\n".encode(encoding), "file")
 
 
 def test_a_document_may_come_from_notepad_or_a_web_page():
