@@ -14,6 +14,7 @@ from .migrations import MIGRATIONS
 
 FORMAT = len(MIGRATIONS)
 WAIT_SECONDS = 60  # for another process's transaction
+_PRAGMAS = "PRAGMA foreign_keys=ON; PRAGMA synchronous=NORMAL; PRAGMA temp_store=MEMORY; PRAGMA secure_delete=FAST"
 
 
 class Database:
@@ -23,13 +24,11 @@ class Database:
         self._turn = threading.RLock()
         with self.explaining():
             if path:
-                path.parent.mkdir(parents=True, exist_ok=True)
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._connection = sqlite3.connect(
                 path or ":memory:", WAIT_SECONDS, isolation_level=None, check_same_thread=False
             )
-            self._connection.executescript(
-                "PRAGMA foreign_keys=ON; PRAGMA synchronous=NORMAL; PRAGMA temp_store=MEMORY"
-            )
+            self._connection.executescript(_PRAGMAS)
             if self._format() < FORMAT:
                 # SQLite does not wait for its turn to switch to WAL.
                 with FileLock(path.with_suffix(".lock")) if path else self._turn:
@@ -77,6 +76,10 @@ class Database:
 
     def limit_size(self, size: int) -> None:
         self.rows(f"PRAGMA max_page_count={size // self.value('PRAGMA page_size')}")
+
+    def shrink(self) -> None:
+        """Give the room of what was deleted back to the disk."""
+        self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         with self._turn:

@@ -89,6 +89,7 @@ class Store:
     def delete(self, run_id: str) -> None:
         with self.working_on(run_id), self._db.writing() as db:
             db.execute("DELETE FROM runs WHERE id = ?", [run_id])
+        self._db.shrink()
         self._drop_lock(run_id)
 
     def _row(self, run_id: str, columns: str) -> Any:
@@ -141,7 +142,7 @@ class Store:
                 try:
                     claim.enter_context(self._claim(run_id, seconds=0.5))  # outlasts another's glance at the status
                 except Timeout:
-                    raise Busy(f"Run {run_id} is in progress. Wait for it, or stop it first.") from None
+                    raise in_progress(run_id) from None
             yield
 
     def _is_claimed(self, run_id: str) -> bool:
@@ -203,6 +204,10 @@ class _MemoryStore(Store):
 
     def list(self) -> list[Run]:
         return []
+
+
+def in_progress(run_id: str) -> Busy:
+    return Busy(f"Run {run_id} is in progress. Wait for it, or stop it first.")
 
 
 def open_store(settings: Settings) -> Store:

@@ -49,7 +49,9 @@ class Sheet:
         return int(self._db.value("SELECT coalesce(max(number) + 1, 0) FROM cases WHERE run = ?", [self._run]))
 
     def items(self) -> bytes:
-        return bytes(self._db.value("SELECT packed FROM items WHERE run = ?", [self._run]) or b"")
+        if packed := self._db.value("SELECT packed FROM items WHERE run = ?", [self._run]):
+            return bytes(packed)
+        raise NotFound("The run has just been deleted.")
 
     def case(self, number: int) -> Case:
         if not 0 <= number < len(self):

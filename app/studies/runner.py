@@ -53,7 +53,7 @@ class _Backlog:
     def learn(self, turn: Turn) -> None:
         self.unanswered -= len(turn.numbers)
         fits = int(BATCH_SECONDS * len(turn.numbers) / max(turn.seconds, 1e-6))
-        self._size = max(self._smallest, min(fits, 4 * self._size, MAX_BATCH))
+        self._size = max(self._smallest, min(fits, 4 * len(turn.numbers), MAX_BATCH))
         if self.member.remote and not self.given_up:
             errors = [result["error"] for result in turn.results if "error" in result]
             self._failures = self._failures + errors if len(errors) == len(turn.results) else []

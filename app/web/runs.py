@@ -1,8 +1,10 @@
 """Runs over HTTP: start one, follow it, read its report and the cases behind it, probe it and export it."""
 
+import threading
 from collections.abc import Callable
 from functools import partial
 from typing import Annotated
+from weakref import WeakValueDictionary
 
 from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
@@ -11,17 +13,19 @@ from pydantic import BaseModel, Field
 
 from ..decisions import Decision, Json, Measure
 from ..decisions.shapes import parse_as
-from ..errors import Busy, NotFound, quoted
-from ..store import Store, memory_store, open_store
+from ..errors import NotFound, quoted
+from ..stopping import Stop
+from ..store import Store, in_progress, memory_store, open_store
 from ..studies import browse, compare, export, probes
 from ..studies.crew import local_crew
-from ..studies.jobs import MAX_KEPT, Job, Progress
+from ..studies.jobs import Job, Progress
 from ..studies.report import comparison, report, summary
 from ..studies.resume import resume
 from . import uploads
 from .context import Body, Context, Ctx
 from .stream import Asked, Item, case_of
 
+SHARED_SECONDS = 1800  # then a visitor's run stops, and frees its job for others
 MaxError = Annotated[float | None, Query(gt=0, lt=1)]
 
 router = APIRouter(prefix="/api")
@@ -47,28 +51,29 @@ def _store(ctx: Context) -> Store:
     return memory_store() if ctx.settings.shared else open_store(ctx.settings)
 
 
-def _latest_jobs(ctx: Context) -> dict[str, Job]:
-    """By run id, so that a page that is reloaded finds the job again."""
-    return {}
+class _RunJobs:
+    """Each run's latest job, so that a page that is reloaded finds it again."""
 
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+        self._latest: WeakValueDictionary[str, Job] = WeakValueDictionary()  # for as long as `ctx.jobs` keeps it
+        self._starting = threading.Lock()
 
-def _start(ctx: Context, run_id: str, kind: str, work: Callable[[Progress], Json]) -> Json:
-    jobs = ctx.service(_latest_jobs)
-    if run_id in jobs and jobs[run_id].status == "running":
-        raise Busy(f"Run {run_id} is in progress. Wait for it, or stop it first.")
-    job = jobs[run_id] = ctx.jobs.start(kind, work)
-    for other, old in list(jobs.items())[:-MAX_KEPT]:
-        if old.status != "running":
-            jobs.pop(other, None)
-    return job.describe() | {"run_id": run_id}
+    def start(self, run_id: str, kind: str, work: Callable[[Progress], Json]) -> Json:
+        def limited(progress: Progress) -> Json:
+            with Stop(SHARED_SECONDS if self._ctx.settings.shared else None).watching():
+                return work(progress)
 
+        with self._starting:
+            job = self._latest.get(run_id)
+            if store_of(self._ctx).get(run_id).status == "running" or (job and job.status == "running"):
+                raise in_progress(run_id)
+            job = self._latest[run_id] = self._ctx.jobs.start(kind, limited)
+        return job.describe() | {"run_id": run_id}
 
-def _resume(ctx: Context, run_id: str) -> Json:
-    def work(progress: Progress) -> Json:
-        resume(ctx.lab, store_of(ctx), run_id, progress)
-        return {"run_id": run_id}
-
-    return _start(ctx, run_id, "run", work)
+    def describe(self, run_id: str) -> Json:
+        job = self._latest.get(run_id)
+        return job and job.describe()
 
 
 def stored_decision(ctx: Context, run_id: str, case_id: int | str) -> Decision:
@@ -86,7 +91,7 @@ def start_run(body: Body, ctx: Ctx) -> Json:
     data = uploads.dataset_of(ctx, body)
     ctx.jobs.check_room()
     crew = local_crew(ctx.lab, ctx.lab.require(asked.models))
-    return _resume(ctx, compare.begin(crew, store_of(ctx), data, terms, asked.limit).id)
+    return resume_run(compare.begin(crew, store_of(ctx), data, terms, asked.limit).id, ctx)
 
 
 @router.get("/runs")
@@ -97,16 +102,17 @@ def history(ctx: Ctx) -> Json:
 
 @router.get("/runs/{run_id}")
 def run_report(run_id: str, ctx: Ctx, max_error: MaxError = None) -> Json:
-    job = ctx.service(_latest_jobs).get(run_id)
-    state = job.describe() if job else None  # read first: a job that has ended has stored all it will
-    return JSONResponse(report(store_of(ctx), run_id, max_error) | {"job": state})
+    job = ctx.service(_RunJobs).describe(run_id)  # read first: a job that has ended has stored all it will
+    return JSONResponse(report(store_of(ctx), run_id, max_error) | {"job": job})
 
 
 @router.post("/runs/{run_id}/resume", status_code=202)
 def resume_run(run_id: str, ctx: Ctx) -> Json:
-    if store_of(ctx).get(run_id).status == "running":
-        raise Busy(f"Run {run_id} is in progress. Wait for it, or stop it first.")
-    return _resume(ctx, run_id)
+    def work(progress: Progress) -> Json:
+        resume(ctx.lab, store_of(ctx), run_id, progress)
+        return {"run_id": run_id}
+
+    return ctx.service(_RunJobs).start(run_id, "run", work)
 
 
 @router.delete("/runs/{run_id}")
@@ -136,7 +142,8 @@ def export_run(run_id: str, ctx: Ctx, format: export.Format = "html", max_error:
 def probe_run(run_id: str, body: Body, ctx: Ctx) -> Json:
     comparison(store_of(ctx), run_id)
     limit = parse_as(Sample, body).limit
-    return _start(ctx, run_id, "probes", partial(probes.probe_run, ctx.lab, store_of(ctx), run_id, limit))
+    work = partial(probes.probe_run, ctx.lab, store_of(ctx), run_id, limit)
+    return ctx.service(_RunJobs).start(run_id, "probes", work)
 
 
 @router.post("/probes")

@@ -35,11 +35,13 @@ export function confusionChart(options, cells, { width = 520, onSelect } = {}) {
     const box = { x: x + 1, y: y + 1, width: side - 2, height: row - 2, rx: 3 };
     if (!count) return svg("rect.cell", box);
     const label = `${options[right]}, answered as ${options[given]}: ${plural(count, "case")}`;
-    return mark(
-      { label, class: right === given ? "right" : "wrong", onSelect: onSelect && (() => onSelect(right, given)) },
-      svg("rect.cell", { ...box, style: { "--weight": Math.sqrt(count / most) } }),
-      svg("text.count", { x: x + side / 2, y: y + row / 2, dy: "0.35em", "text-anchor": "middle" }, compact(count)),
-    );
+    const select = onSelect && (() => onSelect(right, given));
+    const shade = svg("rect.cell", { ...box, style: { "--weight": Math.sqrt(count / most) } });
+    const middle = { x: x + side / 2, y: y + row / 2, dy: "0.35em", "text-anchor": "middle" };
+    return [
+      mark({ label, class: right === given ? "right" : "wrong", onSelect: select }, shade),
+      svg("text.count", { ...middle, "aria-hidden": true }, compact(count)),
+    ];
   }
 
   const part = shown.length < options.length && `The ${shown.length} most mixed up of ${options.length} options`;

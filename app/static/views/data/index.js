@@ -65,7 +65,8 @@ async function stepsFor(upload, signal) {
     return [card({ title: "The built-in demos", note }), launchCard(() => ({ upload }), signal)];
   }
   const { element, source } = await reading(upload, signal);
-  return [element, launchCard(source, signal), trainPanel({ source, onTrained: refreshStatus })];
+  const actions = h("div.stack", launchCard(source, signal), trainPanel({ source, onTrained: refreshStatus, signal }));
+  return h("div.data-steps", element, actions);
 }
 
 /** @param {Record<string, any>} env @param {(file: File) => void} onFile @param {(upload: string) => void} onBuiltIn */

@@ -40,7 +40,8 @@ export function launchCard(source, signal) {
       note: "A sample is drawn at random. Showing an error under 5% takes at least 59 right answers, and usually several hundred rows.",
     },
     picker.element,
-    h("div.toolbar.launch", field("Rows to sample", limit), field("Mistakes you can accept", bound), start),
+    h("div.launch", field("Rows to sample", limit), field("Mistakes you can accept", bound)),
+    start,
     outcome,
   );
 }

@@ -35,12 +35,13 @@ export async function reading(upload, signal) {
   /** @type {Source} */
   let source = { upload };
   let latest = 0;
+  let outdated = true; // whether the question's form is still to be drawn
   /** @type {Preview} */
   const first = await post("/api/preview", source, { signal });
   const [counts, rows, remarks, question] = [h("span"), h("div"), h("div.stack.tight"), h("div")];
 
-  /** @param {Preview} preview @param {boolean} newQuestion */
-  function show(preview, newQuestion) {
+  /** @param {Preview} preview */
+  function show(preview) {
     fill(counts, plural(preview.rows, "row"), !preview.error && `, ${number(preview.labelled)} with labels`);
     fill(rows, sampleTable(preview));
     fill(
@@ -48,26 +49,28 @@ export async function reading(upload, signal) {
       preview.error && errorNotice(preview.error),
       preview.notes.length > 0 && notice("info", preview.notes.join(" ")),
     );
-    if (newQuestion)
-      fill(
-        question,
-        questionEditor(preview, (questions, redraw) => change({ questions }, redraw)),
-      );
+    if (outdated) fill(question, questionEditor(preview, reword));
+    outdated = false;
   }
 
   /** @param {Partial<Source>} changes @param {boolean} newQuestion */
   async function change(changes, newQuestion) {
     source = { ...source, ...changes };
+    outdated ||= newQuestion;
+    question.inert = outdated;
     const turn = ++latest;
     try {
       const preview = await post("/api/preview", source, { signal });
-      if (turn === latest) show(preview, newQuestion);
+      if (turn === latest) show(preview);
     } catch (error) {
       if (turn === latest && !isAbort(error)) fill(remarks, errorNotice(error));
     }
+    if (turn === latest) question.inert = false;
   }
 
-  show(first, true);
+  /** @type {import("./question.js").OnChange} */
+  const reword = (questions, redraw) => change({ questions }, redraw);
+  show(first);
   const element = h(
     "div.stack",
     card({ title: first.name, note: counts }, first.kind === "table" && columnPickers(first, change), rows, remarks),

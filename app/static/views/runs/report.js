@@ -2,7 +2,7 @@
 
 import { MEASURES } from "../../lib/decisions.js";
 import { h } from "../../lib/dom.js";
-import { dateTime, number, plural } from "../../lib/format.js";
+import { dateTime, MISSING, number, plural } from "../../lib/format.js";
 import { modelLabel, registerModels } from "../../lib/models.js";
 import { notice } from "../../ui/feedback.js";
 import { card, table } from "../../ui/layout.js";
@@ -48,7 +48,7 @@ export function provenance({ run_id, models, data, terms, versions }) {
     column("Engine", ({ identity, device }) =>
       [identity.engine, identity.precision, device].filter(Boolean).join(", "),
     ),
-    column("Prompt", ({ identity }) => identity.prompt),
+    column("Prompt", ({ identity }) => identity.prompt || MISSING),
   ];
   const measure = `confidence is ${MEASURES[terms.measure].toLowerCase()}`;
   const note = `Run ${run_id.slice(0, 10)} · data ${data.hash.slice(0, 12)} · ${measure} · DecisionLab ${versions.decisionlab}`;

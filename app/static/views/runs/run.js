@@ -69,7 +69,7 @@ function exportLinks(path, { terms }) {
       icon("download"),
       label,
     );
-  return [link("html", "Report"), link("csv", "Answers as CSV"), link("json", "JSON")];
+  return [link("html", "Export the report"), link("csv", "Answers as CSV"), link("json", "JSON")];
 }
 
 /** What is left to do, if anything. @param {Report} report @param {() => void} resume */

@@ -48,7 +48,7 @@
  * @property {{hash: string, notes: string[]}} data
  * @property {Record<string, string>} versions
  * @property {import("../../panels/probe-results.js").Probed | null} probes
- * @property {(import("../../lib/types.js").Job & {kind: string}) | null} [job]
+ * @property {import("../../lib/types.js").Job | null} [job]
  */
 
 /** @typedef {Summary & Findings} Report */
