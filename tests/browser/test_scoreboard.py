@@ -48,7 +48,7 @@ def test_all_demos_are_ranked_as_python_ranks_them_at_any_threshold(page):
             intervals = [statistics["intervals"][key][step] for key in ranked]
             expect(page.locator(".ranking .model")).to_contain_text(ranked)
             expect(page.locator(".score")).to_have_text([f"{scores[key]:.1f}" for key in ranked])
-            expect(page.locator(".range")).to_contain_text([f"{int(a + 0.5)}–{int(b + 0.5)}" for a, b in intervals])
+            expect(page.locator(".score-range")).to_contain_text([f"{int(a + 0.5)}–{int(b + 0.5)}" for a, b in intervals])
             expect(page.locator(".headline")).to_contain_text("Too close" if statistics["ties"][step] else "leads")
     assert requests == []
 
@@ -65,7 +65,7 @@ def test_a_cell_or_a_marker_opens_its_answers_and_they_lead_to_the_demo(page):
     page.keyboard.press("Escape")
 
     cell = row_of(page, "Confident mistakes").get_by_role("button").first
-    count = int(cell.locator(".cell-value").inner_text())
+    count = int(cell.locator(".tally-value").inner_text())
     cell.click()
     dialog = page.get_by_role("dialog")
     expect(dialog.get_by_role("img", name="Differs from the reference")).to_have_count(count)

@@ -8,6 +8,8 @@ import { hitArea, linePath, mark, niceDomain, plot } from "./basics.js";
 /** @typedef {{threshold: number, coverage: number, error: number | null}} Point */
 /** @typedef {{key: string, points: Point[], at?: (Point & {low?: number, high?: number}) | null}} Curve `at` is the marked threshold */
 
+const WIDEST_STEP = 0.15;
+
 /**
  * @param {Curve[]} curves
  * @param {{width?: number, height?: number, maxError?: number, onSelect?: (key: string, point: Point) => void}} [options]
@@ -27,14 +29,21 @@ export function coverageChart(curves, { width, height, maxError, onSelect } = {}
       svg("line.guide", { x1: x(0), x2: x(1), y1: y(maxError), y2: y(maxError) }),
       svg(
         "text.halo",
-        { x: x(1), y: y(maxError) - 6, "text-anchor": "end" },
+        { x: x(0) + 4, y: y(maxError) - 6 },
         `${percent(maxError, (maxError * 100) % 1 > 1e-6 ? 1 : 0)} allowed`,
       ),
     ],
     curves.map(({ key, points }) => {
       const acting = points.filter(({ coverage }) => coverage > 0).sort((a, b) => a.coverage - b.coverage);
-      const d = linePath(acting.map(({ coverage, error }) => [x(coverage), y(error ?? 0)]));
-      return svg("path.line", { class: modelClass(key), d });
+      const through = (/** @type {Point[]} */ some) =>
+        linePath(some.map(({ coverage, error }) => [x(coverage), y(error ?? 0)]));
+      const stretches = unbroken(acting);
+      return svg(
+        "g",
+        { class: modelClass(key) },
+        stretches.length > 1 && svg("path.line.unreachable", { d: through(acting) }),
+        svg("path.line", { d: stretches.map(through).join("") }),
+      );
     }),
     curves.map(({ key, at }) => {
       if (!at?.coverage || at.error === null) return null;
@@ -47,6 +56,12 @@ export function coverageChart(curves, { width, height, maxError, onSelect } = {}
       );
     }),
   ]);
+}
+
+/** Tied confidences make the coverage jump, and no threshold gives what lies between. @param {Point[]} points */
+function unbroken(points) {
+  const starts = [...points.keys()].filter((at) => !at || points[at].coverage - points[at - 1].coverage > WIDEST_STEP);
+  return starts.map((start, at) => points.slice(start, starts[at + 1]));
 }
 
 /** @param {string} key @param {Point} point */

@@ -16,18 +16,24 @@ const SHAPES = [
   "M5.2 0-4.2 5.2V-5.2Z",
 ];
 
-/** @type {Map<string, {name: string, slot: number}>} */
+/** @type {Map<string, {name: string, slot: number, baseline: boolean}>} */
 const known = new Map();
 
-/** Name models, in comparison order. A model keeps the colour that it got first. @param {{key: string, name?: string}[]} models */
+/**
+ * Name models, in comparison order. A model keeps the colour that it got first.
+ * @param {{key: string, name?: string, baseline?: boolean}[]} models a scripted baseline is grey and hollow, and uses up no colour
+ */
 export function registerModels(models) {
-  for (const { key, name } of models) look(key).name = name ?? look(key).name;
+  for (const { key, name, baseline } of models) look(key, baseline).name = name ?? look(key, baseline).name;
 }
 
 /** @param {string} key */
-function look(key) {
-  const found = known.get(key) ?? { name: key, slot: known.size };
-  known.set(key, found);
+function look(key, baseline = false) {
+  let found = known.get(key);
+  if (!found) {
+    found = { name: key, slot: [...known.values()].filter((other) => other.baseline === baseline).length, baseline };
+    known.set(key, found);
+  }
   return found;
 }
 
@@ -35,7 +41,7 @@ function look(key) {
 export const modelName = (key) => look(key).name;
 
 /** The class that sets `--model` to this model's colour. @param {string} key */
-export const modelClass = (key) => `m${look(key).slot % COLOURS}`;
+export const modelClass = (key) => (look(key).baseline ? "scripted" : `m${look(key).slot % COLOURS}`);
 
 /** The model's marker, for a chart. @param {string} key */
 export function modelMarker(key, x = 0, y = 0, size = 1) {

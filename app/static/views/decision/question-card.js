@@ -94,6 +94,6 @@ function answerRow({ key, result, answer }, question, reference) {
 
 /** A confidence, with a tick at the threshold. @param {number | null} value */
 function meter(value) {
-  const gauge = h("span.gauge", { style: { "--share": value ?? 0, "--threshold": rule.threshold } });
+  const gauge = h("span.meter-track", { style: { "--share": value ?? 0, "--threshold": rule.threshold } });
   return h("span.meter", h("span.num", confidence(value, 3)), value !== null && gauge);
 }

@@ -186,10 +186,10 @@ function tableRow(row, section, { demos, models, summary }) {
     isTested && models.some(({ key }) => leaders.some((leader) => tied(summary?.accuracy_ties, leader, key)));
   const title = section.title ? `${section.title}: ${row.label}` : row.label;
   const shown = cells.map(({ key, value, text, detail, items }) => {
-    if (value === null) return h("td.muted", h("span.cell", MISSING));
+    if (value === null) return h("td.muted", h("span.tally", MISSING));
     const leads = leaders.includes(key);
     const content = [
-      h("span.cell-value", text),
+      h("span.tally-value", text),
       " ",
       detail && h("span.note", detail),
       leads && leaderBadge(isTested, isClose),
@@ -198,7 +198,7 @@ function tableRow(row, section, { demos, models, summary }) {
     return h(
       "td",
       { class: leads && "leader" },
-      items.length ? h("button.cell", { type: "button", onclick }, content) : h("span.cell", content),
+      items.length ? h("button.tally", { type: "button", onclick }, content) : h("span.tally", content),
     );
   });
   return h("tr", h("th", { scope: "row" }, row.label, row.hint && h("span.note.hint", row.hint)), shown);

@@ -76,9 +76,9 @@ function standing({ key, score, interval, close }, place) {
 function intervalGauge(key, score, [low, high]) {
   const style = { "--low": `${low}%`, "--high": `${high}%`, "--score": `${score}%` };
   return [
-    h("span.interval", { style }, modelSwatch(key)),
+    h("span.score-interval", { style }, modelSwatch(key)),
     h(
-      "span.note.num.range",
+      "span.note.num.score-range",
       { title: "95% interval" },
       h("span.visually-hidden", "95% interval "),
       `${number(low)}–${number(high)}`,
