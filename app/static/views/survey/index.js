@@ -49,6 +49,7 @@ export async function render({ query, signal }) {
 /** @param {(request: object) => Promise<unknown>} run @param {HTMLElement} messages @param {AbortSignal} signal */
 function form(run, messages, signal) {
   const picker = modelPicker({ signal });
+  picker.element.classList.add("grow");
   const personas = h("input", { type: "file", accept: ".json" });
   const scenarios = h("input", { type: "file" });
   let mock = false;
@@ -76,7 +77,7 @@ function form(run, messages, signal) {
       mock = checked;
     }),
   );
-  return card({}, h("div.stack", h("div.row.between.survey-start", picker.element, start), own, messages));
+  return card({}, h("div.stack", h("div.toolbar", picker.element, start), own, messages));
 }
 
 /** The chosen file's bytes, which the server decodes like any other file's. @param {HTMLInputElement} input */
