@@ -89,11 +89,11 @@ def read_config(path: Path) -> dict[str, Json]:
     return config
 
 
-def entailment_index(config: dict[str, Json]) -> int | None:
-    """Which of a classifier's outputs means entailment."""
+def label_index(config: dict[str, Json], start: str) -> int | None:
+    """Which of a classifier's outputs has a label that starts so."""
     labels = config.get("id2label")
     named = labels.items() if isinstance(labels, dict) else ()
-    return next((int(i) for i, label in named if str(label).lower().startswith("entail") and i.isdecimal()), None)
+    return next((int(i) for i, label in named if str(label).lower().startswith(start) and i.isdecimal()), None)
 
 
 def recognise(folder: Path) -> tuple[Family, str]:
@@ -104,7 +104,7 @@ def recognise(folder: Path) -> tuple[Family, str]:
     if (folder / LAYA_CONFIG).is_file():
         return LAYA, folder.name
     config = read_config(folder / "config.json") if (folder / "config.json").is_file() else {}
-    if entailment_index(config) is not None:
+    if label_index(config, "entail") is not None:
         return NLI, folder.name
     if (folder / ARTHUR_CODE).is_file() or _says_arthur(config):
         return ARTHUR, f"Arthur {config.get('tier', '')}".strip()

@@ -50,7 +50,7 @@ class Server(_Entry):
     url: Annotated[str, AfterValidator(_address)]
     model: str = ""
     api_key_env: Annotated[str, AfterValidator(_variable)] = ""
-    timeout: float = Field(default=30, gt=0, le=3600)
+    timeout: float = Field(default=60, gt=0, le=3600)
     retries: int = Field(default=2, ge=0, le=10)
     body: dict[str, JsonValue] = {}
 

@@ -2,13 +2,11 @@
 
 import errno
 import logging
-from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import errors, snapshot_download
+from huggingface_hub import HfApi, constants, errors, snapshot_download
 from tqdm import tqdm
 
 from ..errors import LabError, ModelError
@@ -16,6 +14,7 @@ from ..settings import Settings
 from ..stopping import check_stop
 from .base import Loading
 from .checkpoint import Checkpoint, Family
+from .sources import hub_token
 
 BY_HAND = "or put a copy of the checkpoint in the models folder."
 
@@ -25,17 +24,14 @@ def hub_checkpoint(
 ) -> Checkpoint:
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     wanted = family.under(subfolder)
-    snapshot = partial(
-        snapshot_download,
-        repo,
-        revision=revision or None,
-        token=settings.hf_token.get_secret_value().strip() if settings.hf_token else None,
-        allow_patterns=[*wanted.required, *wanted.optional],
-        ignore_patterns=list(wanted.ignored),
-    )
-    root = _cached(snapshot)
+    where: dict[str, Any] = {"repo_id": repo, "revision": revision or None, "token": hub_token(settings)}
+    files: dict[str, Any] = {
+        "allow_patterns": [*wanted.required, *wanted.optional],
+        "ignore_patterns": [*wanted.ignored],
+    }
+    root = _cached(where, files)
     if root is None or family.missing(root / subfolder):
-        root = _download(snapshot, repo, loading)
+        root = _download(where, files, loading)
     if missing := family.missing(root / subfolder):
         raise ModelError(
             f"The download of {repo} has no {' and no '.join(missing)}.",
@@ -44,21 +40,23 @@ def hub_checkpoint(
     return Checkpoint(root / subfolder, f"{root.name}/{subfolder}".rstrip("/"))
 
 
-def _cached(snapshot: Callable[..., Any]) -> Path | None:
+def _cached(where: dict[str, Any], files: dict[str, Any]) -> Path | None:
     with suppress(OSError, errors.HFValidationError):
-        return Path(snapshot(local_files_only=True))
+        return Path(snapshot_download(**where, **files, local_files_only=True))
     return None
 
 
-def _download(snapshot: Callable[..., Any], repo: str, loading: Loading) -> Path:
-    loading.report(f"Looking for {repo}")
+def _download(where: dict[str, Any], files: dict[str, Any], loading: Loading) -> Path:
+    loading.report(f"Looking for {where['repo_id']}")
     meter = _Meter(loading)
     try:
-        return Path(snapshot(tqdm_class=meter.bar_class()))
+        # The download's own first request has no time limit, and a firewall may never answer it.
+        HfApi().model_info(**where, timeout=constants.HF_HUB_ETAG_TIMEOUT)
+        return Path(snapshot_download(**where, **files, tqdm_class=meter.bar_class()))
     except LabError:
         raise
     except Exception as error:
-        raise _explained(error, repo, meter.received) from None
+        raise _explained(error, where["repo_id"], meter.received) from None
 
 
 class _Meter:

@@ -12,7 +12,7 @@ from .base import Backend, Loading, Source
 from .checkpoint import FAMILIES
 from .entries import SEE_DOCS, Repo, Server, parse_entry
 from .loaders import load_repo
-from .sources import failing, folder_key
+from .sources import failing, folder_key, hub_token
 
 _REMOTE_FAMILIES = {"systemone": "System One", "chat": "Chat"}
 
@@ -97,7 +97,7 @@ def _connect(server: Server, settings: Settings, loading: Loading) -> Backend:
 
 
 def _key(server: Server, settings: Settings) -> str | None:
-    hf_token = settings.hf_token.get_secret_value().strip() if settings.hf_token else None
+    hf_token = hub_token(settings)
     if not (variable := server.api_key_env):
         return hf_token if server.is_hugging_face else None
     key = (secret(variable) or "").strip()

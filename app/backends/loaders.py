@@ -9,6 +9,9 @@ from ..settings import Settings
 from .base import Backend, Loading
 from .checkpoint import ARTHUR_CODE, LAYA, LIGHTDEC, LIGHTDEC_INT8, NLI, Checkpoint, Family, local_checkpoint, recognise
 
+Loader = Callable[[Checkpoint, Settings], Backend]
+_LARGE = 20_000_000  # parameters; below this, giving memory back takes longer than it is worth
+
 
 def load_folder(folder: Path, settings: Settings, loading: Loading) -> Backend:
     return load_repo(str(folder), recognise(folder)[0], settings, loading)
@@ -29,12 +32,21 @@ def load_repo(
         checkpoint = hub_checkpoint(repo, revision, subfolder, family, settings, loading)
     loading.report("Loading its weights")
     try:
-        return loading.on_device(partial(_loader(family, checkpoint), checkpoint, settings))
+        return loading.on_device(partial(_build, _loader(family, checkpoint), checkpoint, settings))
     except LabError:
         raise
     except Exception as error:
         remedy = f"Its files may be damaged. Replace {checkpoint.folder} with a fresh copy, then retry."
         raise ModelError(f"It could not be loaded. {explain(error)}", remedy) from error
+
+
+def _build(load: Loader, checkpoint: Checkpoint, settings: Settings) -> Backend:
+    backend = load(checkpoint, settings)
+    if (backend.facts.parameters or 0) > _LARGE:
+        from ..engine import release_memory
+
+        release_memory()  # of the makers' copy of the weights, which nothing refers to any more
+    return backend
 
 
 def _inside(root: Path, subfolder: str) -> Path:
@@ -45,7 +57,7 @@ def _inside(root: Path, subfolder: str) -> Path:
     return root / subfolder
 
 
-def _loader(family: Family, checkpoint: Checkpoint) -> Callable[[Checkpoint, Settings], Backend]:
+def _loader(family: Family, checkpoint: Checkpoint) -> Loader:
     if family is LAYA:
         from .laya import Laya
 

@@ -13,7 +13,7 @@ from ..engine import Engine, pick_device
 from ..errors import ModelError
 from ..settings import Settings
 from ..stopping import check_stop
-from .checkpoint import Checkpoint, entailment_index, read_config
+from .checkpoint import Checkpoint, label_index, read_config
 from .cuts import state_cut
 from .runtime import Tokens, TorchBackend, unattended
 from .wording import WORDING, hypotheses, premise, probabilities
@@ -61,10 +61,10 @@ class _Template:
 
 class Nli(TorchBackend):
     def __init__(self, checkpoint: Checkpoint, settings: Settings) -> None:
-        entailment = entailment_index(read_config(checkpoint.folder / "config.json"))
-        if entailment is None:
+        config = read_config(checkpoint.folder / "config.json")
+        if (entailment := label_index(config, "entail")) is None:
             raise ModelError("Its config.json has no entailment label.", "Use a classifier that was trained for NLI.")
-        self._entailment = entailment
+        self._entailment, self._contradiction = entailment, label_index(config, "contradict")
         with unattended():
             tokenizer, model = _load(checkpoint, pick_device(settings))
             self._tokens = Tokens(tokenizer)
@@ -76,10 +76,10 @@ class Nli(TorchBackend):
     def _answer(self, engine: Engine, decisions: Sequence[Decision]) -> list[dict[str, Reading]]:
         asked = [self._ask(decision) for decision in decisions]
         pairs = [pair for decision in asked for one in decision.values() for pair in one.pairs]
-        odds = iter(self._log_odds(engine, pairs))
+        logits = iter(self._logits(engine, pairs))
 
         def reading(one: _Asked) -> Reading:
-            probs = probabilities(one.question, [next(odds) for _ in one.pairs])
+            probs = probabilities(one.question, [self._log_odds(one.question, next(logits)) for _ in one.pairs])
             return Reading(probs, one.flags, sum(map(self._length, one.pairs)))
 
         return [{name: reading(one) for name, one in decision.items()} for decision in asked]
@@ -107,15 +107,19 @@ class Nli(TorchBackend):
             flags.append({"kind": "options" if long_option else "instructions", "message": message})
         return _Asked(question, [_Pair(shown, ids[:kept]) for ids in whole], flags)
 
-    def _log_odds(self, engine: Engine, pairs: Sequence[_Pair]) -> list[float]:
-        """Of entailment against every other label, so that two-label and three-label models read alike."""
-        odds = np.zeros(len(pairs))
+    def _logits(self, engine: Engine, pairs: Sequence[_Pair]) -> list[list[float]]:
+        found: dict[int, list[float]] = {}
         for rows in engine.batches(list(map(self._length, pairs))):
             inputs = self._template.tensors([pairs[row] for row in rows], engine.device)
-            logits = engine.module(**inputs).logits.float().cpu().numpy()
-            others = np.delete(logits, self._entailment, axis=1)
-            odds[rows] = logits[:, self._entailment] - np.logaddexp.reduce(others, axis=1)
-        return list(odds.tolist())
+            found.update(zip(rows, engine.module(**inputs).logits.tolist(), strict=True))
+        return [found[row] for row in range(len(pairs))]
+
+    def _log_odds(self, question: Question, logits: list[float]) -> float:
+        """Options compete on entailment against all else. For yes or no, "neutral" is left out: it is not a no."""
+        others = [logit for index, logit in enumerate(logits) if index != self._entailment]
+        if question.type == "noul" and self._contradiction is not None:
+            others = [logits[self._contradiction]]
+        return logits[self._entailment] - float(np.logaddexp.reduce(others))
 
 
 def _load(checkpoint: Checkpoint, device: str) -> tuple[Any, Any]:

@@ -1,6 +1,7 @@
 """The real Hub client, against a small Hub on loopback."""
 
 import hashlib
+import threading
 from urllib.parse import unquote, urlsplit
 
 import pytest
@@ -111,6 +112,14 @@ def test_no_network(point_at, tmp_path):
     assert "HF_HUB_OFFLINE is set" in card(mine(tmp_path, "nli"), "mine")["error"]
     point_at(f"http://127.0.0.1:{free_port()}")
     assert card(mine(tmp_path, "nli"), "mine")["error"] == "me/mine is not downloaded, and the Hub cannot be reached."
+
+
+def test_a_hub_that_never_answers(hub, tmp_path, monkeypatch):
+    over = threading.Event()
+    hub.respond = lambda _: (over.wait(60), Reply(status=500))[1]
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT", 0.05)
+    assert "cannot be reached" in card(mine(tmp_path, "nli"), "mine")["error"]
+    over.set()
 
 
 def test_an_interrupted_download_is_said_and_then_finished(hub, tiny_models, tmp_path, monkeypatch):

@@ -135,8 +135,11 @@ def test_an_unusable_key(server, tmp_path, monkeypatch, value, error):
 
 @pytest.mark.parametrize(
     ("headers", "pause"),
-    [(lambda: {"Retry-After": 7}, 7), (lambda: {"Retry-After": 7, "retry-after-ms": 250}, 0.25)]
-    + [(lambda: {"Retry-After": formatdate(time.time() + 20, usegmt=True)}, pytest.approx(15, abs=5))],
+    [
+        (lambda: {"Retry-After": 7}, 7),
+        (lambda: {"Retry-After": 7, "retry-after-ms": 250}, 0.25),
+        (lambda: {"Retry-After": formatdate(time.time() + 20, usegmt=True)}, pytest.approx(15, abs=5)),
+    ],
 )
 def test_a_rate_limit_is_waited_out(server, tmp_path, pauses, headers, pause):
     lab = ready(tmp_path, server)
