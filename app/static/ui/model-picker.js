@@ -1,13 +1,14 @@
 /** Chooses among the models that are ready. The others take one link to Setup between them. */
 
 import { fill, h } from "../lib/dom.js";
+import { percent } from "../lib/format.js";
 import { modelLabel } from "../lib/models.js";
 import { keysThatAre, watchStatus } from "../lib/status.js";
 import { recall, remember } from "../lib/storage.js";
-import { emptyState, spinner } from "./feedback.js";
+import { emptyState, progressBar, spinner } from "./feedback.js";
 import { icon } from "./icons.js";
 
-/** @import { Status } from "../lib/types.js" */
+/** @import { Card, Status } from "../lib/types.js" */
 
 const LEAVES = "Remote: data leaves this machine, and its time includes the network";
 
@@ -67,11 +68,27 @@ function others(status) {
   return text && h("a.chip-note", { href: "#/setup" }, loading > 0 && spinner(), text);
 }
 
-/** What to show in place of results while no model is chosen. @param {Status} status */
-export function whyNoModels(status) {
-  if (keysThatAre(status).length) return emptyState("No model is ticked", "Tick at least one under Models.");
-  const setup = h("a.button", { href: "#/setup" }, "Open Setup");
-  if (!keysThatAre(status, "loading").length)
+/** What to show in place of results while no model is chosen. @param {Status} status @param {AbortSignal} signal */
+export function whyNoModels(status, signal) {
+  if (keysThatAre(status).length) return emptyState("No model is ticked", "Tick at least one.");
+  if (!keysThatAre(status, "loading").length) {
+    const setup = h("a.button", { href: "#/setup" }, "Open Setup");
     return emptyState("No model has loaded", "Setup gives the cause and the remedy for each.", setup);
-  return emptyState("The models are loading", "The first start downloads them, which can take a few minutes.", setup);
+  }
+  const list = h("div.stack.loading-models");
+  watchStatus(
+    (latest) =>
+      fill(
+        list,
+        keysThatAre(latest, "loading").map((key) => loadProgress(latest.models[key], modelLabel(key))),
+      ),
+    signal,
+  );
+  return emptyState("The models are loading", "The first start downloads them, which can take a few minutes.", list);
+}
+
+/** How far a model has loaded. @param {Card} card @param {Node} [label] */
+export function loadProgress({ name, step, progress }, label) {
+  const line = h("p.row.between", label, h("span.note.num", step, progress != null && ` · ${percent(progress)}`));
+  return h("div.stack.tight", line, progressBar(`Loading ${name}`, progress));
 }

@@ -42,11 +42,14 @@ class Workbench {
   afterword = h("div.stack");
   /** Whether the user has pressed Decide or typed, after which nothing is asked unbidden. */
   touched = false;
-  answered = false;
+  /** The models behind the verdicts on show. @type {string[] | null} */
+  asked = null;
+  editedSince = false;
 
   /** @param {Source} source @param {Visit} visit */
   constructor(source, { query, signal }) {
     this.source = source;
+    this.signal = signal;
     const undo = () => {
       keepEdit(source, source.original);
       redraw();
@@ -64,7 +67,6 @@ class Workbench {
     this.results = h(
       "section.stack",
       { "aria-label": "Verdicts" },
-
       controls,
       this.stale,
       this.verdicts.element,
@@ -80,7 +82,7 @@ class Workbench {
       "div.card-footer.stack.tight",
       this.problem,
       h(
-        "div.row.actions",
+        "div.row",
         decide,
         this.reset,
         copyButton("Copy link", () => this.link(), "link"),
@@ -103,8 +105,8 @@ class Workbench {
   current() {
     const { original, id } = this.source;
     const decision = this.editor.read();
-    if (id && sameDecision(decision, original)) return { item: id, asked: original, id };
-    return { item: decision, asked: toDecision(toDraft(decision)) };
+    if (id && sameDecision(decision, original)) return { item: id, shown: original, id };
+    return { item: decision, shown: toDecision(toDraft(decision)) };
   }
 
   link() {
@@ -115,7 +117,8 @@ class Workbench {
   edited() {
     this.touched = true;
     this.complain(null);
-    if (this.answered) this.markStale("The decision has changed since these verdicts.");
+    this.editedSince = true;
+    this.markStale();
     try {
       keepEdit(this.source, this.editor.read());
       this.reset.hidden = !this.source.edited;
@@ -128,24 +131,24 @@ class Workbench {
   async modelsChanged() {
     const status = await getStatus();
     const models = this.picker.selected();
+    if (this.asked?.join() === models.join()) return this.markStale();
     const isFree = !status.env.shared && !models.some((key) => status.models[key].remote);
     if (models.length && isFree && !this.source.isBlank && !this.touched && !this.source.edited) return this.decide();
-    if (this.answered) return this.markStale("The models have changed since these verdicts.");
+    if (this.asked && models.length) return this.markStale();
+    this.forget();
     const invitation = emptyState("No verdicts yet", "Press Decide to ask the models that are ticked.");
-    this.verdicts.show(models.length ? invitation : whyNoModels(status));
+    this.verdicts.show(models.length ? invitation : whyNoModels(status, this.signal));
   }
 
   async decide() {
     const models = this.picker.selected();
     this.complain(null);
-    this.answered = false;
-    fill(this.stale);
-    fill(this.afterword);
-    if (!models.length) return this.verdicts.show(whyNoModels(await getStatus()));
+    this.forget();
+    if (!models.length) return this.verdicts.show(whyNoModels(await getStatus(), this.signal));
     try {
-      const { item, asked, id } = this.current();
-      this.answered = true;
-      const answering = this.verdicts.ask(item, asked, models);
+      const { item, shown, id } = this.current();
+      this.asked = models;
+      const answering = this.verdicts.ask(item, shown, models);
       if (this.touched) this.reveal();
       if (!(await answering)) return;
       const labelled = id?.demo && Object.keys(this.source.original.references ?? {}).length > 0;
@@ -155,11 +158,19 @@ class Workbench {
         probesPanel(() => JSON.stringify({ ...item, models })),
       );
     } catch (problem) {
-      this.answered = false;
+      this.asked = null;
       this.verdicts.show(emptyState("No verdicts", "The reason is shown above the Decide button."));
       this.complain(problem);
       this.problem.scrollIntoView({ block: "nearest" });
     }
+  }
+
+  /** Drop what belongs to the verdicts on show. */
+  forget() {
+    this.asked = null;
+    this.editedSince = false;
+    fill(this.stale);
+    fill(this.afterword);
   }
 
   /** Bring the verdicts into view where they lie below or above the form. */
@@ -168,10 +179,15 @@ class Workbench {
     if (top < 0 || top > innerHeight / 2) this.results.scrollIntoView();
   }
 
-  /** @param {string} why */
-  markStale(why) {
+  /** Say so when the verdicts on show are no longer those of this decision and these models. */
+  markStale() {
+    const sameModels = this.asked?.join() === this.picker.selected().join();
+    const why = `The ${this.editedSince ? "decision has" : "models have"} changed since these verdicts.`;
     const again = button("Decide again", () => this.decide(), { class: "small" });
-    fill(this.stale, notice("warning", h("div.row.between", why, again)));
+    fill(
+      this.stale,
+      this.asked && (this.editedSince || !sameModels) && notice("warning", h("div.row.between", why, again)),
+    );
   }
 
   /** @param {unknown} problem */

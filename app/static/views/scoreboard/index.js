@@ -32,7 +32,7 @@ export async function render({ query, signal }) {
   const wanted = query.get("group") ?? group;
   group = sets.has(wanted) ? wanted : "";
   const results = board(catalogue.groups, query);
-  const state = h("div");
+  const state = h("div.trial-state");
   const progress = progressPanel(() => trials.get(group)?.cancel());
   const picker = modelPicker({ signal, onChange: () => draw() });
   const run = button("Run", start, { class: "primary", icon: "play" });
@@ -66,7 +66,7 @@ export async function render({ query, signal }) {
       progress.update(trial.progress);
       if (!state.contains(progress.element)) fill(state, progress.element);
     } else if (trial) fill(state, ending(trial));
-    else fill(state, run.disabled ? whyNoModels(await getStatus()) : invitation(sets.get(group)));
+    else fill(state, run.disabled ? whyNoModels(await getStatus(), signal) : invitation(sets.get(group)));
   }
 
   const onGroup = (/** @type {string} */ id) => {

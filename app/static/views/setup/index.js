@@ -2,12 +2,14 @@
 
 import { post } from "../../lib/api.js";
 import { fill, h, loadStyles } from "../../lib/dom.js";
-import { compact, number, percent } from "../../lib/format.js";
+import { compact, number } from "../../lib/format.js";
 import { modelClass, modelLabel } from "../../lib/models.js";
 import { getStatus, refreshStatus, watchStatus } from "../../lib/status.js";
 import { button } from "../../ui/controls.js";
-import { badge, errorNotice, notice, progressBar, withCode } from "../../ui/feedback.js";
+import { badge, errorNotice, notice, withCode } from "../../ui/feedback.js";
 import { facts, pageHeader } from "../../ui/layout.js";
+
+import { loadProgress } from "../../ui/model-picker.js";
 
 /** @import { Card } from "../../lib/types.js" */
 
@@ -62,7 +64,7 @@ function cardDrawer() {
 
 /** @param {string} key @param {Card} card */
 function cardContent(key, card) {
-  const body = { ready: readyBody, loading: loadingBody, error: errorBody }[card.status];
+  const body = { ready: readyBody, loading: () => loadProgress(card), error: errorBody }[card.status];
   return [
     h(
       "div.model-card-head",
@@ -98,12 +100,6 @@ function readyBody(card) {
     facts([["How it defines confidence", card.confidence]]),
     card.engine_note && facts([["Why this engine", withCode(card.engine_note)]]),
   ];
-}
-
-/** @param {Card} card */
-function loadingBody({ name, step, progress }) {
-  const line = h("p.row.between.note", h("span", step), progress != null && h("span.num", percent(progress)));
-  return h("div.stack.tight", line, progressBar(`Loading ${name}`, progress));
 }
 
 /** @param {Card} card @param {string} key */
