@@ -87,7 +87,8 @@ def _show_verdict(verdict: Json) -> None:
         print_table(("Question", "Use", "At", "Handles"), rows)
     if verdict["next_step"]:
         say(verdict["next_step"])
-    say(verdict["caveat"], "dim")
+    if verdict["qualifies"]:
+        say(verdict["caveat"], "dim")
 
 
 def _show_gate(gate: Json) -> None:

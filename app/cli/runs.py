@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from ..errors import InputError, NotFound, quoted
+from ..errors import InputError, LabError, NotFound, quoted
 from .common import JsonOption, print_json, print_table, progress_bar, say
 from .run import RayOption, load_here, resumable
 
@@ -136,6 +136,8 @@ def _save(pieces: Iterable[str], path: Path) -> None:
         with partial.open("wb") as file:
             file.writelines(piece.encode() for piece in pieces)
         partial.replace(path.resolve())
+    except OSError as error:
+        raise LabError(f"{path} could not be written: {error.strerror}.") from None
     finally:
         partial.unlink(missing_ok=True)
 

@@ -62,7 +62,8 @@ def read_dataset(
             raise InputError("The demos bring their own questions, and have no columns to choose.")
         return demo_dataset()
     path = EXAMPLE if file == "example" else Path(file).expanduser()
-    return load_cases(read_file(path), path.name, ImportOptions(text_column, label_column, _questions(questions)))
+    name = path.name.encode(errors="replace").decode()  # a file's name need not be valid text
+    return load_cases(read_file(path), name, ImportOptions(text_column, label_column, _questions(questions)))
 
 
 def _questions(questions: File | Mapping[str, Json] | None) -> dict[str, Question] | None:

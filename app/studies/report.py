@@ -50,8 +50,8 @@ def load_run(store: Store, run_id: str, max_error: float | None = None, only: st
 
 def summary(store: Store, run: Run) -> dict[str, Json]:
     """A run's line in the history."""
-    line = {"run_id": run.id, "kind": run.kind, "title": run.title, "created": run.created, "status": run.status}
-    line |= {"headline": run.headline, "names": _names(run)}
+    line: dict[str, Json] = {"run_id": run.id, "kind": run.kind, "title": run.title, "created": run.created}
+    line |= {"status": run.status, "headline": run.headline, "names": _names(run)}
     if run.kind != COMPARE:
         return line
     total = run.about["cases"]

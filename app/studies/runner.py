@@ -6,11 +6,12 @@ short enough for a single decision from elsewhere to slip in after it.
 
 import time
 from collections import deque
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass
+from functools import partial
 
 from ..decisions import Decision, Result
 from ..lab import REMOTE_CALLS_AT_ONCE
@@ -71,14 +72,13 @@ def take_turns(
     """Ask each model the decisions whose numbers `todo` gives it, its first `alone` one at a time."""
     backlogs = {key: _Backlog(crew.members[key], numbers, alone) for key, numbers in todo.items()}
     flying: dict[Future[Turn], _Backlog] = {}
-    with _threads(sum(backlog.member.width for backlog in backlogs.values())) as (pool, stop):
+    with _threads(sum(backlog.member.width for backlog in backlogs.values())) as submit:
         while behind := max(backlog.unanswered for backlog in backlogs.values()):
             done = len(decisions) - behind
             progress(f"{done:,} of {len(decisions):,} decisions", done, len(decisions))
             check_stop()
             while backlog := _next_up(list(backlogs.values()), list(flying.values())):
-                with stop.watching():
-                    flying[pool.submit(copy_context().run, _turn, crew, decisions, backlog, *backlog.take())] = backlog
+                flying[submit(partial(_turn, crew, decisions, backlog, *backlog.take()))] = backlog
             # Without a time-out, Windows would hold Ctrl-C back.
             for future in wait(flying, 0.25, FIRST_COMPLETED).done:
                 flying.pop(future).learn(future.result())
@@ -102,11 +102,13 @@ def _turn(crew: Crew, decisions: Sequence[Decision], backlog: _Backlog, numbers:
 
 
 @contextmanager
-def _threads(count: int) -> Iterator[tuple[ThreadPoolExecutor, Stop]]:
-    """Threads, and the switch that ends their work when the runner leaves early."""
+def _threads(count: int) -> Iterator[Callable[[Callable[[], Turn]], Future[Turn]]]:
+    """Threads whose work ends with the caller's reasons to stop, and also when the runner leaves early."""
     pool, stop = ThreadPoolExecutor(count, "batch"), Stop()
+    with stop.watching():
+        context = copy_context()
     try:
-        yield pool, stop
+        yield lambda work: pool.submit(context.copy().run, work)
     finally:
         stop.request()
         pool.shutdown(wait=False)

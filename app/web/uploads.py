@@ -2,19 +2,23 @@
 
 import secrets
 import threading
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple, TypeVar
 
 from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
-from ..decisions import RUN_LIMITS, Json, parse_questions
+from ..decisions import RUN_LIMITS, Json, Question, parse_questions
 from ..decisions.shapes import parse_as
-from ..errors import InputError, NotFound
+from ..errors import Busy, InputError, NotFound
 from ..suites import EXAMPLE, Dataset, ImportOptions, demo_dataset, load_cases, preview, read_questions
 from .context import Body, Context, Ctx
 
+T = TypeVar("T")
 MAX_HELD = 64
+MAX_IN_FLIGHT = 8
 FULL_SIZE_FILES = 3  # the cap on memory, in files of the largest size
 
 router = APIRouter()
@@ -23,33 +27,6 @@ router = APIRouter()
 class Upload(NamedTuple):
     name: str
     data: bytes
-
-
-class Uploads:
-    """The latest uploads. The one used longest ago makes room for a new one."""
-
-    def __init__(self, ctx: Context) -> None:
-        self._room = FULL_SIZE_FILES * ctx.settings.max_upload_bytes
-        self._held: dict[str, Upload] = {}
-        self._lock = threading.Lock()
-        self.reading = threading.Lock()  # a parsed file is many times its size, so one is parsed at a time
-
-    def add(self, upload: Upload) -> str:
-        upload_id = secrets.token_hex(16)
-        with self._lock:
-            self._held[upload_id] = upload
-            while len(self._held) > MAX_HELD or sum(len(held.data) for held in self._held.values()) > self._room:
-                del self._held[next(iter(self._held))]
-        return upload_id
-
-    def get(self, upload_id: str) -> Upload:
-        if upload_id == "example":
-            return Upload(EXAMPLE.name, EXAMPLE.read_bytes())
-        with self._lock:
-            if upload_id not in self._held:
-                raise NotFound("The lab no longer holds that file. Choose it again.")
-            self._held[upload_id] = self._held.pop(upload_id)
-            return self._held[upload_id]
 
 
 class Reading(BaseModel):
@@ -61,34 +38,73 @@ class Reading(BaseModel):
     questions: Json = None  # JSON text keeps the order of integer-like options, which a browser's objects do not
 
     def options(self) -> ImportOptions:
+        return ImportOptions(self.text_column or "", self.label_column or "", self._questions())
+
+    def _questions(self) -> dict[str, Question] | None:
         if isinstance(self.questions, str):
-            questions = read_questions(self.questions.encode(), "The questions")
-        else:
-            questions = None if self.questions is None else parse_questions(self.questions, RUN_LIMITS)
-        return ImportOptions(self.text_column or "", self.label_column or "", questions)
+            return read_questions(self.questions.encode(), "The questions")
+        return None if self.questions is None else parse_questions(self.questions, RUN_LIMITS)
+
+
+class Uploads:
+    """The latest uploads. The one used longest ago makes room for a new one."""
+
+    def __init__(self, ctx: Context) -> None:
+        self._room = FULL_SIZE_FILES * ctx.settings.max_upload_bytes
+        self._held: dict[str, Upload] = {}
+        self._lock = threading.Lock()
+        self._places = threading.BoundedSemaphore(MAX_IN_FLIGHT)
+        self._parsing = threading.Lock()
+
+    @contextmanager
+    def admitted(self) -> Iterator[None]:
+        if not self._places.acquire(blocking=False):
+            raise Busy(f"{MAX_IN_FLIGHT} files are being sent or read, which is the limit. Try again shortly.")
+        try:
+            yield
+        finally:
+            self._places.release()
+
+    def read(self, reading: Reading, reader: Callable[[bytes, str, ImportOptions], T]) -> T:
+        """One file at a time, because a parsed file is many times its size."""
+        name, data = self._get(reading.upload)
+        with self.admitted(), self._parsing:
+            return reader(data, name, reading.options())
+
+    def add(self, upload: Upload) -> str:
+        upload_id = secrets.token_hex(16)
+        with self._lock:
+            self._held[upload_id] = upload
+            while len(self._held) > MAX_HELD or sum(len(held.data) for held in self._held.values()) > self._room:
+                del self._held[next(iter(self._held))]
+        return upload_id
+
+    def _get(self, upload_id: str) -> Upload:
+        if upload_id == "example":
+            return Upload(EXAMPLE.name, EXAMPLE.read_bytes())
+        with self._lock:
+            if upload_id not in self._held:
+                raise NotFound("The lab no longer holds that file. Choose it again.")
+            self._held[upload_id] = self._held.pop(upload_id)
+            return self._held[upload_id]
 
 
 def dataset_of(ctx: Context, body: Json) -> Dataset:
     """Every case of the upload that a request names. "example" and "demos" are always there."""
-    reading, uploads = parse_as(Reading, body), ctx.service(Uploads)
-    if reading.upload == "demos":
-        return demo_dataset()
-    name, data = uploads.get(reading.upload)
-    with uploads.reading:
-        return load_cases(data, name, reading.options())
+    reading = parse_as(Reading, body)
+    return demo_dataset() if reading.upload == "demos" else ctx.service(Uploads).read(reading, load_cases)
 
 
 @router.post("/uploads", status_code=201)
 async def upload(request: Request, ctx: Ctx, name: str = "upload") -> Json:
-    data = await request.body()
+    uploads = ctx.service(Uploads)
+    with uploads.admitted():
+        data = await request.body()
     if not data:
         raise InputError("The file is empty.")
-    return {"upload": ctx.service(Uploads).add(Upload(name[:200], data)), "bytes": len(data)}
+    return {"upload": uploads.add(Upload(name[:200], data)), "bytes": len(data)}
 
 
 @router.post("/preview")
 def preview_upload(body: Body, ctx: Ctx) -> Json:
-    reading, uploads = parse_as(Reading, body), ctx.service(Uploads)
-    name, data = uploads.get(reading.upload)
-    with uploads.reading:
-        return JSONResponse(preview(data, name, reading.options()))
+    return JSONResponse(ctx.service(Uploads).read(parse_as(Reading, body), preview))

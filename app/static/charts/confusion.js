@@ -23,8 +23,8 @@ export function confusionChart(options, cells, { width = 520, onSelect } = {}) {
   const overhang = letters * LETTER_WIDTH * 0.55;
   const room = width - left - overhang;
   const shown = chosen(options, cells, Math.min(MOST_OPTIONS, Math.floor(room / SMALLEST_CELL)));
-  const [side, top] = [Math.min(56, room / shown.length), letters * LETTER_WIDTH * 0.72 + 34];
-  const row = Math.min(side, 36);
+  const [side, top] = [Math.min(72, room / shown.length), letters * LETTER_WIDTH * 0.72 + 34];
+  const row = Math.min(side, 44);
   const name = (/** @type {number} */ option) => [svg("title", options[option]), cut(options[option], letters)];
   const counts = new Map(cells.map(([right, given, count]) => [`${right} ${given}`, count]));
   const most = Math.max(...cells.map(([, , count]) => count));

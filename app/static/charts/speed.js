@@ -19,10 +19,12 @@ export function speedChart(points, { width, baseline, onSelect } = {}) {
   /** @type {import("./basics.js").Span} */
   const times = [10 ** Math.floor(Math.min(...powers) - 0.1), 10 ** Math.ceil(Math.max(...powers) + 0.1)];
   const accuracies = niceDomain([Math.max(0, Math.min(...shares) - 0.05), Math.min(1, Math.max(...shares) + 0.05)]);
+  const decades = Math.round(Math.log10(times[1] / times[0]));
+  const ticks = Array.from({ length: decades + 1 }, (_, step) => times[0] * 10 ** step);
   const frame = {
     label: "Accuracy against the time of one decision",
     width,
-    x: { domain: times, log: true, label: "Time of one decision", format: tick },
+    x: { domain: times, log: true, ticks, label: "Time of one decision", format: tick },
     y: { domain: accuracies, label: "Accuracy", format: percent },
   };
   return plot(frame, (x, y) => [

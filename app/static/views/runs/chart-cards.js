@@ -74,8 +74,10 @@ function speedCard({ models, baseline }, keys, open) {
 }
 
 /** @param {Report} report @param {string[]} keys @param {OpenCases} open */
-function confusionCard({ confusion, verdict }, keys, open) {
-  if (!confusion.length) return null;
+function confusionCard({ confusion: all, verdict }, keys, open) {
+  if (!all.length) return null;
+  const size = (/** @type {Confusion} */ { models }) => models[keys[0]].reduce((sum, [, , count]) => sum + count, 0);
+  const confusion = all.toSorted((a, b) => size(b) - size(a));
   let [shown, model] = [confusion[0], verdict?.parts[0]?.model ?? keys[0]];
   const body = h("div.confusion");
   const draw = () => fill(body, confusionOf(shown, model, open));

@@ -1,21 +1,17 @@
-/** The report's tables: the models side by side, and accuracy by question and by tag. */
+/** The models side by side. */
 
-import { fill, h } from "../../lib/dom.js";
+import { h } from "../../lib/dom.js";
 import { MISSING, milliseconds, number, percent, percentRange, plural } from "../../lib/format.js";
 import { modelClass, modelLabel, modelName } from "../../lib/models.js";
-import { button } from "../../ui/controls.js";
 import { notice } from "../../ui/feedback.js";
 import { card, disclosure, facts, table } from "../../ui/layout.js";
 import { exactPercent } from "./verdict.js";
 
 /** @import { Child } from "../../lib/dom.js" */
-/** @import { Figures, Filter, OpenCases, Pair, Report, Slice } from "./types.js" */
-
-const FIRST_ROWS = 8;
-const MORE_ROWS = 100;
+/** @import { Figures, Filter, OpenCases, Pair, Report } from "./types.js" */
 
 /** @type {[string, string, string][]} */
-const SCORES = [
+export const SCORES = [
   ["ece", "ECE", "The mean gap between stated confidence and accuracy. 0 is best."],
   ["brier", "Brier", "The squared error of the probabilities, from 0 (best) to 2."],
   ["aurc", "AURC", "The error when acting, averaged over every threshold. 0 is best."],
@@ -112,41 +108,4 @@ function glossary({ models }) {
   ];
   const terms = facts([...used.map(([, label, text]) => /** @type {[string, string]} */ ([label, text])), ...others]);
   return disclosure("What the columns mean", h("div.glossary", terms));
-}
-
-/** @param {"question" | "tag"} kind @param {Slice[]} slices @param {string[]} keys @param {OpenCases} open */
-export function slicesCard(kind, slices, keys, open) {
-  const rows = slices.filter(({ labelled }) => labelled).sort((a, b) => b.labelled - a.labelled);
-  if (rows.length < 2) return null;
-  /** @type {import("../../ui/layout.js").Column<Slice>[]} */
-  const columns = [
-    { label: kind === "tag" ? "Tag" : "Question", cell: ({ name }) => name },
-    { label: "Labels", numeric: true, cell: ({ labelled }) => number(labelled) },
-    { label: "Guessing", numeric: true, cell: ({ baseline }) => h("span.muted", percent(baseline)) },
-    ...keys.map((key) => ({
-      label: modelLabel(key),
-      numeric: true,
-      cell: (/** @type {Slice} */ { name, models }) => sliceCell(models[key], open, name, { model: key, [kind]: name }),
-    })),
-  ];
-  const body = h("div");
-  const show = (/** @type {number} */ count) => {
-    const more = button(`Show more of the ${number(rows.length)}`, () => show(count + MORE_ROWS), {
-      class: "quiet small",
-    });
-    fill(body, table(`By ${kind}`, columns, rows.slice(0, count)), rows.length > count && h("div.card-footer", more));
-  };
-  show(rows.length > FIRST_ROWS + 4 ? FIRST_ROWS : rows.length);
-  return card({ title: `Accuracy by ${kind}`, flush: true }, body);
-}
-
-/** @param {Figures} figures @param {OpenCases} open @param {string} title @param {Filter} filter */
-function sliceCell({ accuracy, interval, mae }, open, title, filter) {
-  if (accuracy === null || !interval) return MISSING;
-  const off = mae !== null && `${number(mae, 2)} levels off · `;
-  return [
-    h("span.note", off),
-    opener(open, percent(accuracy), title, filter),
-    h("span.note.range", percentRange(interval[0], interval[1])),
-  ];
 }

@@ -7,7 +7,8 @@ import { modelLabel, registerModels } from "../../lib/models.js";
 import { notice } from "../../ui/feedback.js";
 import { card, table } from "../../ui/layout.js";
 import { chartCards } from "./chart-cards.js";
-import { modelsCard, slicesCard } from "./figures.js";
+import { modelsCard } from "./figures.js";
+import { slicesCard } from "./slices.js";
 
 /** @import { OpenCases, Report, Summary } from "./types.js" */
 
@@ -45,7 +46,7 @@ export function provenance({ run_id, models, data, terms, versions }) {
   const columns = [
     { label: "Model", cell: modelLabel },
     column("Revision", ({ identity }) => identity.revision.slice(0, 16)),
-    column("Engine", ({ identity, device }) =>
+    column("Engine, precision, device", ({ identity, device }) =>
       [identity.engine, identity.precision, device].filter(Boolean).join(", "),
     ),
     column("Prompt", ({ identity }) => identity.prompt || MISSING),

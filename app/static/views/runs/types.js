@@ -1,7 +1,7 @@
 /** The shapes of a run's report, for the type checker. docs/runs.md describes them. */
 
 /** @typedef {{threshold: number | null, coverage: number, acted: number, errors: number}} Cut */
-/** @typedef {{accuracy: number | null, interval: number[] | null, ece: number | null, mae: number | null}} Figures */
+/** @typedef {{accuracy: number | null, interval: number[] | null} & Record<string, any>} Figures */
 
 /**
  * @typedef {object} Part The verdict on one question, or on all of them together.
@@ -40,7 +40,7 @@
  * @property {number} cases
  * @property {number} labelled
  * @property {number | null} baseline
- * @property {Record<string, Figures & Record<string, any>>} models
+ * @property {Record<string, Figures>} models
  * @property {Slice[]} questions
  * @property {Slice[]} tags
  * @property {Pair[]} pairs

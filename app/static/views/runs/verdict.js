@@ -27,7 +27,7 @@ export function verdictCard({ qualifies, headline, next_step, caveat, parts }, t
     h("p.verdict-headline", parts.length > 1 ? headline.split(/(?<=\.) /)[0] : headline),
     next_step && parts.length < 2 && h("p.verdict-next", withCode(next_step)),
     parts.length > 1 ? byQuestion(parts) : qualifies && [split(parts[0]), figures(parts[0], terms)],
-    h("p.note", caveat),
+    qualifies && h("p.note", caveat),
   );
 }
 
