@@ -77,7 +77,7 @@ class Policy(BaseModel):
 
     @property
     def description(self) -> str:
-        models, bound = " and ".join(self.models), self.bound
+        models, bound = ", ".join(self.models), self.bound
         promise = f"wrong on at most {bound.max_error * 100:g}% of what it acts on, with {bound.level:.0%} confidence"
         return f"A policy over {models}: {promise}, for its own questions on data like {self.data}."
 

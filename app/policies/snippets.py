@@ -14,8 +14,8 @@ from typesafe_sdk import TypeSafeClient  # pip install typesafe-sdk
 questions = {{
 {questions}
 }}
-client = TypeSafeClient(base_url={url!r}, api_key="local", timeout=120)
-reply = client.system_one({state!r}, questions, model={name!r})
+client = TypeSafeClient(base_url={url}, api_key="local", timeout=120)
+reply = client.system_one("{state}", questions, model="{name}")
 
 # The SDK's own classes drop the x_ fields, so read them from the reply itself.
 for name, answer in reply.raw_http_response.json()["answers"].items():
@@ -38,6 +38,6 @@ def snippets(policy: Policy, url: str) -> dict[str, str]:
     lines = "\n".join(f"    {name!r}: {question!r}," for name, question in questions.items())
     body = json.dumps({"model": policy.name, "state": _STATE, "questions": questions}, ensure_ascii=False)
     return {
-        "python": _PYTHON.format(questions=lines, url=url, state=_STATE, name=policy.name),
+        "python": _PYTHON.format(questions=lines, url=json.dumps(url), state=_STATE, name=policy.name),
         "curl": _CURL.format(url=shlex.quote(f"{url}/v1/systemone"), body=shlex.quote(body)),
     }

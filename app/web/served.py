@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from ..errors import LabError, NotFound, unknown
 from ..policies import DEFAULT_ALIAS, Policy, Shelf
+from ..stopping import check_stop
 from .context import Context
 
 
@@ -41,7 +42,8 @@ class Served:
         if not self._default:
             status = self._statuses()
             first = next((key for key in status if status[key] != "error"), "")
-            self._default = first if status.get(first) == "ready" else ""
+            if status.get(first) == "ready":
+                self._default = self._default or first
         return self._default
 
     def _default_name(self) -> str:
@@ -61,13 +63,24 @@ class Served:
             card = self._lab.status()["models"][key]
             if card["status"] == "loading":
                 raise NotReady(f"{key} is still loading.")
-            if card["status"] == "error" and card["skipped"] and not wanted:
-                raise LabError(f"{key} is not loaded, because LOAD_ORDER leaves it out.")
-            if card["status"] == "error":
-                self._lab.require([key])
+            if card.get("skipped"):
+                if not wanted:
+                    raise LabError(f"{key} is not loaded, because LOAD_ORDER leaves it out.")
+                self._load(key)
+            self._lab.require([key])
+
+    def _load(self, key: str) -> None:
+        """On a thread of its own, so that the load outlives a caller who gives up."""
+        loader = self._lab.schedule([key])
+        loader.start()
+        while loader.is_alive():
+            check_stop()
+            loader.join(0.1)
 
     def _is_model(self, key: str) -> bool:
-        return key in self._lab.order or key in self._lab.refresh()
+        if key not in self._lab.order:
+            self._lab.refresh()
+        return key in self._lab.order
 
     def _statuses(self) -> dict[str, str]:
         return {key: card["status"] for key, card in self._lab.status()["models"].items()}

@@ -92,6 +92,13 @@ def test_a_new_folder_is_served_without_a_restart_unless_load_order_leaves_it_ou
     assert "LOAD_ORDER" in call(choosy, model="third").json()["detail"]["message"]
 
 
+def test_a_caller_who_runs_out_of_time_does_not_spoil_the_load_that_it_began(lab_with, tmp_path):
+    keyword_model(tmp_path / "models/slow", delay=0.3)
+    lab = lab_with(max_decide_seconds=1e-6)
+    assert call(client(lab), model="slow").status_code == 409
+    assert lab.load("slow") == ["slow"]
+
+
 @pytest.mark.parametrize(
     ("changes", "place"),
     [

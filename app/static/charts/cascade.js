@@ -11,7 +11,8 @@ import { hitArea, linePath, mark, plot } from "./basics.js";
 const QUICKEST_MS = 0.05;
 const MARKER_GAP = 11;
 
-/** A chain is drawn as its models' markers, in order. @param {Chain[]} chains quickest first @param {number} [width] */
+/** A chain is drawn as its models' markers, in order, or as a dot if a quicker one handles as much.
+ * @param {Chain[]} chains quickest first @param {number} [width] */
 export function cascadeChart(chains, width) {
   const times = chains.map(({ ms }) => Math.max(ms, QUICKEST_MS));
   const frame = {
@@ -37,6 +38,13 @@ export function cascadeChart(chains, width) {
 
 /** @param {Chain} chain @param {number[]} place */
 function chainMark(chain, [x, y]) {
+  const plain = chain.steps.length > 1 && !chain.frontier && !chain.certified;
+  if (plain)
+    return mark(
+      { label: describe(chain), class: "chain" },
+      hitArea(x, y, 7),
+      svg("circle.dot", { cx: x, cy: y, r: 2.5 }),
+    );
   const span = (chain.steps.length - 1) * MARKER_GAP;
   const ring = { x: x - span / 2 - 10, y: y - 10, width: span + 20, height: 20, rx: 10 };
   return mark(

@@ -43,7 +43,7 @@ function partView(part) {
     notice(part.recommended ? "good" : "info", h("p", part.sentence)),
     models.length > 0 && [
       responsive((width) => cascadeChart(part.points, width)),
-      legend(models, h("span", "A ring marks a certified chain")),
+      legend(models, h("span", "Ringed: certified. Dots: other chains tried.")),
     ],
     (part.cascade || part.single) && certifiedTable(part),
     h("p.note", method),

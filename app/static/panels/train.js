@@ -60,7 +60,7 @@ export function trainPanel({ source, onTrained, signal }) {
   };
 
   const fields = [field("Model name", name), field("Size", tier), field("Where a label is missing", teacher)];
-  const form = h("form.toolbar", { onsubmit }, fields, submit);
+  const form = h("form.stack", { onsubmit }, h("div.grid.narrow", fields), h("div.row", submit));
   const body = h("div.stack", form, outlet);
   watchStatus((status) => {
     if (status.env.shared)

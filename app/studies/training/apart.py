@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO, Any, TypeVar
 
 from ...errors import LabError, explain
 from ...stopping import check_stop
@@ -25,20 +25,23 @@ _ABOVE_PACKAGE = Path(__file__).parents[3]
 def call_apart(work: Callable[[Progress], T], progress: Progress) -> T:
     """The process ends with this call. If the caller is killed, it ends at its next report, which nobody reads."""
     command, pipe = [sys.executable, "-m", __name__], subprocess.PIPE
-    options = {"cwd": _ABOVE_PACKAGE, "env": os.environ | _ONE_THREAD, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, **options) as child:  # type: ignore[call-overload]
+    env = os.environ | _ONE_THREAD
+    with subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, cwd=_ABOVE_PACKAGE, env=env
+    ) as child:
+        assert child.stdin and child.stdout
         try:
             with child.stdin:
                 pickle.dump(work, child.stdin)
             result: T = _follow(child.stdout, progress)
-        except (EOFError, BrokenPipeError, pickle.UnpicklingError):
+        except (EOFError, OSError, pickle.UnpicklingError):
             raise LabError("Training was ended from outside, perhaps for want of memory. Nothing was saved.") from None
         finally:
             child.kill()
     return result
 
 
-def _follow(reports: IO[bytes], progress: Progress) -> object:
+def _follow(reports: IO[bytes], progress: Progress) -> Any:
     while True:
         kind, content = pickle.load(reports)
         check_stop()

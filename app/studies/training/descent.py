@@ -86,7 +86,7 @@ class _Descent:
         slopes = np.zeros_like(vectors)
         start = len(batch)
         for index in np.unique(asked):
-            members = np.flatnonzero(asked == index)
+            members = np.flatnonzero(asked == index).tolist()
             end = start + self._questions[index].shape[0]
             targets = np.array([batch[member].target for member in members])
             slopes[members], slopes[start + 1 : end] = self._slopes(

@@ -59,8 +59,7 @@ def prepare(cases: Sequence[Case], seed: int, teacher: Teacher | None = None) ->
     labelled = {value for value, case in zip(hashes, cases, strict=True) if case.references}
     if not labelled and teacher is None:
         raise InputError("No row has a label. Name the label column, or a teacher model to learn from.")
-    candidates = [value for value in shuffled if value in labelled] or shuffled
-    held = set(candidates[: _count_held_back(len(candidates))])
+    held = _held_back([value for value in shuffled if value in labelled] or shuffled)
     rows = {row: case for row, case in enumerate(cases) if hashes[row] not in held}
     known = [*_labels(rows), *(_teachings(rows, teacher) if teacher else ())]
     questions, places = _distinct(known)
@@ -85,9 +84,10 @@ def prepare(cases: Sequence[Case], seed: int, teacher: Teacher | None = None) ->
     return Lesson([states[value].text for value in order], list(order), questions, examples), tally
 
 
-def _count_held_back(states: int) -> int:
+def _held_back(shuffled: list[int]) -> set[int]:
     """A fifth of a small file; 1,000 rows, which make a good verdict, of a larger one; a twentieth of a huge one."""
-    return min(math.ceil(states / 5), max(1000, states // 20))
+    count = len(shuffled)
+    return set(shuffled[: min(math.ceil(count / 5), max(1000, count // 20))])
 
 
 def _labels(rows: Mapping[int, Case]) -> Iterator[_Known]:

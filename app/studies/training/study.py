@@ -102,6 +102,7 @@ def _ask_teacher(lab: Lab, key: str, progress: Progress, decisions: Sequence[Dec
     def asking(step: str, done: float = 0, total: float = 0) -> None:
         progress(f"Asking {key}: {step}", done, total)
 
+    progress(f"Loading {key}")
     results: dict[int, Result] = {}
     with closing(take_turns(local_crew(lab, [key]), decisions, {key: range(len(decisions))}, asking)) as turns:
         for turn in turns:
