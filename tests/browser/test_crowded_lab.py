@@ -7,8 +7,9 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect
 
-from support.browser import PHONE, accessibility_faults, scrolls_sideways, watched_page
+from support.browser import PHONE, accessibility_faults, requests_during, scrolls_sideways, watched_page
 from support.checkpoints import TRUSTED, keyword_model
+from support.mock_http import Reply, mock_server
 from support.server import serving
 
 QUICK = ["a", "b", "c", "d", "e", "f"]
@@ -23,8 +24,9 @@ def crowd(tmp_path_factory):
         keyword_model(folder / name, seed=seed, noise=0.5, throws_on=IN_FIRST_DEMO if name == "f" else "")
     keyword_model(folder / "slow", delay=1.0)
     (keyword_model(folder / "untrusted") / "arthur_modeling.py").write_text("# changed", encoding="utf-8")
-    order = ",".join([*QUICK, "slow", "untrusted"])
-    with serving(models_dir=folder, load_order=order, trusted_modeling_sha256=TRUSTED) as url:
+    order = ",".join([*QUICK, "slow", "untrusted", "chat"])
+    local = {"models_dir": folder, "load_order": order, "trusted_modeling_sha256": TRUSTED}
+    with mock_server(lambda _: Reply({})) as far, serving(api_base_url=far.url, model_name="far", **local) as url:
         yield folder, url
 
 
@@ -94,3 +96,16 @@ def test_a_scoreboard_shows_failures_and_can_be_cancelled(page):
     expect(page.get_by_text("Cancelled after")).to_be_visible()
     expect(page.locator(".headline")).to_have_text("Standings so far")
     expect(page.get_by_role("rowheader", name="Failed to answer")).to_be_visible()
+
+
+def test_a_remote_model_is_asked_only_after_a_tick_that_a_reload_forgets(page):
+    with page.expect_request("**/api/stream") as asked:
+        page.goto("/")
+    assert "chat" not in asked.value.post_data_json["models"]
+    remote = page.get_by_role("checkbox", name="data leaves this machine")
+    with requests_during(page) as requests:
+        remote.check()
+        expect(page.get_by_text("The models have changed")).to_be_visible()
+    assert requests == []
+    page.reload()
+    expect(remote).not_to_be_checked()

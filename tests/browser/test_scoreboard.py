@@ -48,7 +48,9 @@ def test_all_demos_are_ranked_as_python_ranks_them_at_any_threshold(page):
             intervals = [statistics["intervals"][key][step] for key in ranked]
             expect(page.locator(".ranking .model")).to_contain_text(ranked)
             expect(page.locator(".score")).to_have_text([f"{scores[key]:.1f}" for key in ranked])
-            expect(page.locator(".score-range")).to_contain_text([f"{int(a + 0.5)}–{int(b + 0.5)}" for a, b in intervals])
+            expect(page.locator(".score-range")).to_contain_text(
+                [f"{int(a + 0.5)}–{int(b + 0.5)}" for a, b in intervals]
+            )
             expect(page.locator(".headline")).to_contain_text("Too close" if statistics["ties"][step] else "leads")
     assert requests == []
 

@@ -14,12 +14,12 @@ import { modelLabel } from "../lib/models.js";
 const MARGIN = { top: 28, right: 18, bottom: 44, left: 44 };
 
 /** @param {Span} domain @param {Span} range @returns {Scale} */
-export function linearScale([low, high], [from, to]) {
+function linearScale([low, high], [from, to]) {
   return (value) => from + ((value - low) / (high - low || 1)) * (to - from);
 }
 
 /** @param {Span} domain @param {Span} range @returns {Scale} */
-export function logScale([low, high], range) {
+function logScale([low, high], range) {
   const scale = linearScale([Math.log(low), Math.log(high)], range);
   return (value) => scale(Math.log(Math.max(value, low)));
 }

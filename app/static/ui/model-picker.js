@@ -17,11 +17,11 @@ const preferred = new Map(recall("models") ?? []);
 
 /**
  * Local models start ticked. A remote one is asked only once the user ticks it.
- * @param {{signal: AbortSignal, onChange?: (keys: string[]) => void, label?: string, chosen?: string[]}} options
+ * @param {{signal: AbortSignal, onChange?: (keys: string[]) => void,  chosen?: string[]}} options
  *   `onChange` also hears of a model that becomes ready; `chosen` replaces the user's usual choice
  * @returns {{element: HTMLElement, selected: () => string[]}}
  */
-export function modelPicker({ signal, onChange, label = "Models", chosen }) {
+export function modelPicker({ signal, onChange, chosen }) {
   const ticks = chosen ? new Map(chosen.map((key) => [key, true])) : preferred;
   const chips = h("div.chips");
   /** @type {Status | undefined} */
@@ -37,7 +37,11 @@ export function modelPicker({ signal, onChange, label = "Models", chosen }) {
     const input = h("input", { type: "checkbox", checked: isTicked(key), value: key });
     input.addEventListener("change", () => {
       ticks.set(key, input.checked);
-      remember("models", [...preferred]);
+      // Only what is unticked outlasts the page: leave to send data away is given afresh.
+      remember(
+        "models",
+        [...preferred].filter(([, ticked]) => !ticked),
+      );
       onChange?.(selected());
     });
     const warning = remote && [icon("globe"), h("span.visually-hidden", LEAVES)];
@@ -58,7 +62,7 @@ export function modelPicker({ signal, onChange, label = "Models", chosen }) {
   }, signal);
   built = true;
 
-  return { element: h("fieldset.field", h("legend", label), chips), selected };
+  return { element: h("fieldset.field", h("legend", "Models"), chips), selected };
 }
 
 /** @param {Status} status */

@@ -12,7 +12,7 @@ import { modelPicker, whyNoModels } from "../../ui/model-picker.js";
 import { ruleControls, ruleQuery } from "../../ui/rule.js";
 import { sameDecision, toDecision, toDraft } from "./draft.js";
 import { decisionEditor } from "./editor.js";
-import { backToRun, demoPicker, keepEdit, openSource } from "./source.js";
+import { demoPicker, keepEdit, openSource } from "./source.js";
 import { verdictsPanel } from "./verdicts.js";
 
 /** @import { Visit } from "../../lib/router.js" */
@@ -29,13 +29,18 @@ export async function render(visit) {
   const { source, address } = await openSource(visit.query, catalogue, visit.signal);
   visit.signal.throwIfAborted();
   setQuery(address);
-  const own = h("a.button", { href: href("decision", { new: 1 }) }, "Write your own");
-  return [
-    pageHeader("Decision", LEDE, demoPicker(catalogue, source), backToRun(source) || own),
-    new Workbench(source, visit).element,
-  ];
+  return [header(catalogue, source), new Workbench(source, visit).element];
 }
 
+/** @param {import("../../lib/demos.js").Catalogue} catalogue @param {Source} source */
+function header(catalogue, source) {
+  const run = source.id?.run;
+  if (run) return pageHeader("Decision", source.title, h("a.button", { href: href(["runs", run]) }, "Back to the run"));
+  const own = h("a.button", { href: href("decision", { new: 1 }) }, "Write your own");
+  return pageHeader("Decision", LEDE, demoPicker(catalogue, source), own);
+}
+
+/** The editor and the verdicts, and when the one is put to the models for the other. */
 class Workbench {
   problem = h("div");
   stale = h("div");

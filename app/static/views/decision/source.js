@@ -3,7 +3,7 @@
 import { get } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { parseVerbatim } from "../../lib/json.js";
-import { href, navigate } from "../../lib/router.js";
+import { navigate } from "../../lib/router.js";
 import { recall, remember } from "../../lib/storage.js";
 import { iconButton } from "../../ui/controls.js";
 import { ruleQuery } from "../../ui/rule.js";
@@ -68,7 +68,7 @@ async function load({ demo, run, case: number = "0", json }, demos, signal) {
 }
 
 /** Picks a demo by group, or steps through them. @param {Catalogue} catalogue @param {Source} source */
-export function demoPicker({ demos, groups }, { id, title }) {
+export function demoPicker({ demos, groups }, { id }) {
   const open = (/** @type {string} */ demo, /** @type {string} */ from) => {
     refocus = from;
     navigate("decision", { demo, ...ruleQuery() });
@@ -80,7 +80,7 @@ export function demoPicker({ demos, groups }, { id, title }) {
       demos.filter(({ group }) => group === id).map((demo) => h("option", { value: demo.id }, demo.title)),
     );
   });
-  const own = !id?.demo && h("option", { value: "", disabled: true }, title ?? "Your own decision");
+  const own = !id?.demo && h("option", { value: "", disabled: true }, "Your own decision");
   const menu = h(
     "select.demo-menu",
     { id: "demo", value: id?.demo ?? "", onchange: () => open(menu.value, "menu") },
@@ -98,6 +98,3 @@ export function demoPicker({ demos, groups }, { id, title }) {
   requestAnimationFrame(() => used?.focus());
   return h("div.demo-picker", h("label.note", { for: menu.id }, "Demo"), Object.values(controls));
 }
-
-/** @param {Source} source */
-export const backToRun = ({ id }) => id?.run && h("a.button", { href: href(["runs", id.run]) }, "Back to the run");

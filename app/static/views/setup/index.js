@@ -70,11 +70,9 @@ function cardContent(key, card) {
       "div.model-card-head",
       h("div.row", h("h3", modelLabel(key)), statusBadge(card)),
       h("p.note", h("code", key), " ", card.origin),
-      card.note && h("p.note", withCode(card.note)),
+      card.note && !card.remote && h("p.note", withCode(card.note)),
     ),
-    card.remote &&
-      card.status !== "error" &&
-      notice("warning", "Data leaves this machine, and the model’s time includes the network."),
+    card.remote && card.status !== "error" && notice("warning", withCode(card.note), " Its time includes the network."),
     body(card, key),
   ];
 }
