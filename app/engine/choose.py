@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import torch
 from torch import nn
@@ -12,16 +13,15 @@ from ..errors import Stopped
 from ..settings import Settings
 from ..stopping import check_stop
 from .deberta import Deberta
+from .drift import LIMIT, Drift, measure
 from .hardware import hardware_name
 from .laya import Laya
 from .modernbert import ModernBert
 from .precision import FP32, Precision, lower_precisions
 from .swap import swap_encoders, swap_linears
-from .verdicts import Remembered, Verdict
+from .verdicts import Verdict, remembered
 
 EXACT_DRIFT = 0.0002
-PROMISED_DRIFT = 0.02
-CHECKED_DRIFT = 0.01  # the check is a few decisions, and the worst of many drifts further
 BATCH_TOKENS = {"cpu": 1024, "cuda": 16_384}
 WAYS: dict[str, Callable[[nn.Module, Precision], nn.Module]] = {
     "laya": Laya,
@@ -61,24 +61,34 @@ Check = Callable[[Engine], Sequence[float]]
 
 def accelerate(module: nn.Module, settings: Settings, revision: str, check: Check) -> Engine:
     """The engine that ENGINE asks for. `module` is not changed: drop it, and its weights are freed."""
-    weights = max(module.parameters(), key=torch.Tensor.numel, default=torch.empty(0))
-    makers = Engine(module, "reference", _FORMATS.get(weights.dtype, "fp32"), weights.device.type)
+    makers = _as_it_comes(module)
     if settings.engine == "reference":
         return makers
     if settings.spaces_zero_gpu:
         return replace(makers, note="ZeroGPU cannot check an engine at load, so the makers' code runs.")
-    lower = lower_precisions(weights.device) if settings.engine == "auto" else []
+    if makers.precision == "int8":
+        return replace(makers, note="Its weights are quantised, so the makers' code runs.")
+    device = torch.device(makers.device)
+    lower = lower_precisions(device) if settings.engine == "auto" else []
     chooser = _Chooser(makers, lower, check)
     if chooser.written_for and not lower:
-        engine = chooser.build(Verdict(way=chooser.written_for))
+        verdict = Verdict(way=chooser.written_for)
     else:
-        memory = Remembered(settings.dlab_data, revision, hardware_name(weights.device), *(each.name for each in lower))
-        verdict = memory.recall() or chooser.judge()
-        memory.keep(verdict)
-        engine = chooser.build(verdict)
-    if settings.engine == "auto" and not lower and not engine.note:
-        return replace(engine, note="This hardware has no native bf16 or fp16 for the engine, so it runs in fp32.")
+        conditions = revision, hardware_name(device), *(each.name for each in lower)
+        verdict = remembered(settings.dlab_data, conditions, chooser.judge)
+    engine = chooser.build(verdict)
+    if settings.engine == "auto" and not engine.note:
+        return replace(engine, note="The engine has no faster number format on this hardware, so it runs in fp32.")
     return engine
+
+
+def _as_it_comes(module: nn.Module) -> Engine:
+    tensors = [*module.parameters(), *module.buffers()]
+    largest = max(tensors, key=torch.Tensor.numel, default=torch.empty(0))
+    has_bytes = any(tensor.dtype == torch.int8 for tensor in tensors)
+    is_quantised = has_bytes or any(".quantized" in type(part).__module__ for part in module.modules())
+    precision = "int8" if is_quantised else _FORMATS.get(largest.dtype, "fp32")
+    return Engine(module, "reference", precision, largest.device.type)
 
 
 class _Chooser:
@@ -86,7 +96,11 @@ class _Chooser:
         self._makers, self._lower, self._check = makers, lower, check
         module = makers.module
         self.written_for = "laya" if Laya.covers(module) else "deberta" if Deberta.covers(module) else None
-        self._fp32 = module if makers.precision == "fp32" else copy.deepcopy(module).float()
+
+    @cached_property
+    def _fp32(self) -> nn.Module:
+        makers = self._makers
+        return makers.module if makers.precision == "fp32" else copy.deepcopy(makers.module).float()
 
     def build(self, verdict: Verdict) -> Engine:
         if verdict.way is None:
@@ -105,8 +119,8 @@ class _Chooser:
         note = ""
         for precision in self._lower:
             drift = self._drift(Verdict(way=way, precision=precision.name), expected)
-            if drift <= CHECKED_DRIFT:
-                return Verdict(way=way, precision=precision.name, drift=drift, note=_passed(precision, drift))
+            if drift.worst <= LIMIT:
+                return Verdict(way=way, precision=precision.name, drift=drift.largest, note=_passed(precision, drift))
             note = _failed(precision, drift)
         return Verdict(way=way, note=note)
 
@@ -114,14 +128,11 @@ class _Chooser:
         """Unknown code may use its parts in any way, so each swap must give that code's own answers."""
         has_encoder = any(map(ModernBert.covers, self._fp32.modules()))
         for way in ["encoders", "linears"] if has_encoder else ["linears"]:
-            if self._drift(Verdict(way=way), expected) <= EXACT_DRIFT:
+            if self._drift(Verdict(way=way), expected).largest <= EXACT_DRIFT:
                 yield way
 
-    def _drift(self, verdict: Verdict, expected: Sequence[float]) -> float:
-        found = self._answers(lambda: self.build(verdict))
-        if not found or len(found) != len(expected):
-            return math.inf
-        return float((torch.tensor(found) - torch.tensor(expected)).abs().nan_to_num(math.inf, math.inf).max())
+    def _drift(self, verdict: Verdict, expected: Sequence[float]) -> Drift:
+        return measure(self._answers(lambda: self.build(verdict)), expected)
 
     def _answers(self, engine: Callable[[], Engine]) -> Sequence[float]:
         """Empty when the engine cannot be built or run."""
@@ -133,12 +144,11 @@ class _Chooser:
             return []
 
 
-def _passed(precision: Precision, drift: float) -> str:
-    return f"In the check at load, {precision.name} moved no probability by more than {drift:.4f} from fp32."
+def _passed(precision: Precision, drift: Drift) -> str:
+    return f"In the check at load, {precision.name} moved no probability by more than {drift.largest:.4f} from fp32."
 
 
-def _failed(precision: Precision, drift: float) -> str:
-    if math.isinf(drift):
+def _failed(precision: Precision, drift: Drift) -> str:
+    if math.isinf(drift.worst):
         return f"It gave no answers in {precision.name}, so it runs in fp32."
-    found = f"In the check at load, {precision.name} moved a probability by {drift:.3f}"
-    return f"{found}, too much to be sure of {PROMISED_DRIFT} on other inputs. It runs in fp32."
+    return f"It runs in fp32: {precision.name} could move a probability by {drift.worst:.3f}, and the limit is {LIMIT}."

@@ -1,6 +1,6 @@
 """DeBERTa v2 and v3 as a sequence classifier. Shapes as in tokens.py; Q is the number of columns that ask."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -16,6 +16,7 @@ from .graphs import Graphs
 from .precision import Precision
 from .tokens import Tokens, join_heads, split_heads
 
+BLOCK = 128  # rows whose position scores are worked out together, and stay in the cache
 Norm = Callable[[Tensor], Tensor]
 
 
@@ -78,12 +79,12 @@ class _Layer:
         attention = layer.attention.self
         self.heads, self.dtype = attention.num_attention_heads, precision.attention
         self.scale = (3 * attention.attention_head_size) ** -0.5
-        self.query = precision.pack(attention.query_proj, "attention_in", depth)
-        self.key = precision.pack(attention.key_proj, "attention_in", depth)
-        self.value = precision.pack(attention.value_proj, "attention_in", depth)
-        self.out = precision.pack(layer.attention.output.dense, "attention_out", depth)
-        self.up = precision.pack(layer.intermediate.dense, "mlp", depth)
-        self.down = precision.pack(layer.output.dense, "mlp", depth)
+        self.query = precision.pack(attention.query_proj, "qkv", depth)
+        self.key = precision.pack(attention.key_proj, "qkv", depth)
+        self.value = precision.pack(attention.value_proj, "qkv", depth)
+        self.out = precision.pack(layer.attention.output.dense, "other", depth)
+        self.up = precision.pack(layer.intermediate.dense, "other", depth)
+        self.down = precision.pack(layer.output.dense, "other", depth)
         self.attention_norm: Norm = layer.attention.output.LayerNorm
         self.mlp_norm: Norm = layer.output.LayerNorm
         shared = attention.share_att_key
@@ -101,9 +102,11 @@ class _Layer:
             split_heads(each.to(self.dtype), self.heads)
             for each in (queries, tokens.pad(self.key(x)), tokens.pad(self.value(x)))
         )
-        to_position = _by_distance(q, self.position_keys[reach.flip(0)])
-        from_position = _by_distance(k, self.position_queries[reach])
-        bias = torch.add(to_position, from_position.mT, out=q.new_empty(to_position.shape))
+        bias = q.new_empty(*q.shape[:3], tokens.length)
+        for rows, scores in _by_distance(q, self.position_keys.index_select(0, reach.flip(0))):
+            bias[:, :, rows] = scores
+        for columns, scores in _by_distance(k, self.position_queries.index_select(0, reach)):
+            bias[:, :, :, columns].add_(scores.mT)
         if padding is not None:
             bias += padding
         return join_heads(scaled_dot_product_attention(q, k, v, bias, scale=self.scale))
@@ -113,10 +116,18 @@ class _Layer:
         return self.mlp_norm(x.add_(self.down(self.up(x, "gelu"))))
 
 
-def _by_distance(x: Tensor, table: Tensor) -> Tensor:
-    """result[b, h, i, j] = x[b, h, i] . table[j - i + rows - 1, h], read off one product through a skewed view."""
-    count, heads, rows, width = x.shape
-    reach = len(table)
-    scores = torch.bmm(x.transpose(0, 1).flatten(1, 2), table.view(reach, heads, width).permute(1, 2, 0))
-    strides = (rows * reach, count * rows * reach, reach - 1, 1)
-    return scores.as_strided((count, heads, rows, reach - rows + 1), strides, rows - 1)
+def _by_distance(x: Tensor, table: Tensor) -> Iterator[tuple[slice, Tensor]]:
+    """scores[b, h, i, j] = x[b, h, i] . table[j - i + length - 1, h], for one block of rows i after another.
+
+    A block meets only the part of the table in its reach, and a skewed view of that product needs no gather.
+    """
+    count, heads, length, width = x.shape
+    columns, step = len(table) - length + 1, BLOCK if x.is_cpu else length
+    by_head = table.view(-1, heads, width).permute(1, 2, 0)
+    for start in range(0, length, step):
+        block = x[:, :, start : start + step].transpose(0, 1)
+        rows = block.shape[2]
+        first, reach = length - start - rows, columns + rows - 1
+        product = torch.bmm(block.flatten(1, 2), by_head[:, :, first : first + reach])
+        strides = (rows * reach, count * rows * reach, reach - 1, 1)
+        yield slice(start, start + rows), product.as_strided((count, heads, rows, columns), strides, rows - 1)

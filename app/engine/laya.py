@@ -84,9 +84,9 @@ class _HeadLayer:
         self.attention_norm, self.mlp_norm = layer.norm1, layer.norm2
         self.query = precision.pack(rows_of(qkv, slice(width)), "other", 1)
         self.key_value = precision.pack(rows_of(qkv, slice(width, None)), "other", 1)
-        self.out = precision.pack(attention.out_proj, "attention_out", 1)
-        self.up = precision.pack(layer.linear1, "mlp", 1)
-        self.down = precision.pack(layer.linear2, "mlp", 1)
+        self.out = precision.pack(attention.out_proj, "other", 1)
+        self.up = precision.pack(layer.linear1, "other", 1)
+        self.down = precision.pack(layer.linear2, "other", 1)
 
     def attend(self, queries: Tensor, normed: Tensor, tokens: Tokens) -> Tensor:
         keys_values = tokens.pad(self.key_value(normed)).to(self.dtype).chunk(2, -1)

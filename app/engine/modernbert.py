@@ -113,11 +113,11 @@ class _Layer:
         )
         self.attention_norm, self.mlp_norm = layer.attn_norm, layer.mlp_norm
         qkv = rows_of(attention.Wqkv, _paired_rows(self.heads, attention.head_dim))
-        self.qkv = precision.pack(qkv, "attention_in", depth, centre)
-        self.out = precision.pack(attention.Wo, "attention_out", depth)
-        self.up = precision.pack(rows_of(mlp.Wi, slice(mlp.Wo.in_features)), "mlp", depth)
-        self.gate = precision.pack(rows_of(mlp.Wi, slice(mlp.Wo.in_features, None)), "mlp", depth)
-        self.down = precision.pack(mlp.Wo, "mlp", depth)
+        self.qkv = precision.pack(qkv, "qkv", depth, centre)
+        self.out = precision.pack(attention.Wo, "other", depth)
+        self.up = precision.pack(rows_of(mlp.Wi, slice(mlp.Wo.in_features)), "other", depth)
+        self.gate = precision.pack(rows_of(mlp.Wi, slice(mlp.Wo.in_features, None)), "other", depth)
+        self.down = precision.pack(mlp.Wo, "other", depth)
 
     def update(self, x: Tensor, tokens: Tokens, view: _View) -> None:
         """Add this layer to the residual stream, which stays in fp32."""

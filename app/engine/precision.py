@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from .hardware import has_native_bf16, has_native_fp16
 from .products import ONEDNN_BF16, Centred, CudaHalf, Kernel, Product, exact_product, works
 
-Role = Literal["attention_in", "attention_out", "mlp", "other"]
+Role = Literal["qkv", "other"]
 Weights = tuple[Tensor, Tensor | None]
 EARLY = 0.16  # of the depth: the first 5 of 28 layers
 
@@ -50,12 +50,8 @@ def lower_precisions(device: torch.device) -> list[Precision]:
 
 
 def bf16_mixes(kernel: Kernel) -> list[Precision]:
-    """Most drift comes from the first layer and from early attention; most of the rest, from queries and keys."""
+    """Most drift, and its worst cases, come from the early layers. Half of the rest comes from queries and keys."""
     return [
-        Precision("bf16", kernel, _is_most_sensitive, centres=True),
-        Precision("bf16+fp32", kernel, lambda role, depth: depth < EARLY or role == "attention_in"),
+        Precision("bf16", kernel, lambda role, depth: depth < EARLY, centres=True),
+        Precision("bf16+fp32", kernel, lambda role, depth: depth < EARLY or role == "qkv"),
     ]
-
-
-def _is_most_sensitive(role: Role, depth: float) -> bool:
-    return depth == 0 or (depth < EARLY and role.startswith("attention"))

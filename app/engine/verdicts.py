@@ -1,6 +1,7 @@
 """What a check at load found, remembered by checkpoint, hardware and version so that it runs once."""
 
 import hashlib
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -17,22 +18,17 @@ class Verdict(BaseModel, frozen=True):
     note: str = ""
 
 
-class Remembered:
+def remembered(data: Path, conditions: Sequence[str], judge: Callable[[], Verdict]) -> Verdict:
     """One small file for each verdict. One that cannot be read or written only costs another check."""
-
-    def __init__(self, data: Path, *conditions: str) -> None:
-        key = hashlib.sha256(repr((_version(), *conditions)).encode()).hexdigest()
-        self._path = data / "engine" / f"{key[:32]}.json"
-
-    def recall(self) -> Verdict | None:
-        with suppress(OSError, ValidationError):
-            return Verdict.model_validate_json(self._path.read_bytes())
-        return None
-
-    def keep(self, verdict: Verdict) -> None:
-        with suppress(OSError):
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._path.write_text(verdict.model_dump_json(), encoding="utf-8")
+    key = hashlib.sha256(repr((_version(), *conditions)).encode()).hexdigest()
+    path = data / "engine" / f"{key[:32]}.json"
+    with suppress(OSError, ValidationError):
+        return Verdict.model_validate_json(path.read_bytes())
+    verdict = judge()
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(verdict.model_dump_json(), encoding="utf-8")
+    return verdict
 
 
 @cache

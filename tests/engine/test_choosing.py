@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from transformers import BertConfig
 
 from decisionlab.engine import Engine, accelerate, choose
+from decisionlab.engine.drift import LIMIT, measure
 from decisionlab.engine.modernbert import ModernBert
 from decisionlab.engine.precision import Precision, bf16_mixes, lower_precisions
 from decisionlab.engine.products import Product
@@ -78,6 +79,13 @@ def test_zerogpu_computes_nothing_at_load():
     assert "ZeroGPU" in engine.note
 
 
+def test_a_quantised_network_is_never_called_exact():
+    makers = networks.deberta()
+    makers.register_buffer("packed", torch.zeros(8, dtype=torch.int8))
+    engine = load(makers, "exact")
+    assert (engine.module, engine.name, engine.precision) == (makers, "reference", "int8")
+
+
 @pytest.mark.parametrize("network", [networks.laya, networks.deberta])
 def test_exact_is_fp32_and_needs_no_check(network, offering):
     offering(*BF16)
@@ -92,7 +100,7 @@ def test_auto_is_exact_without_a_lower_precision(offering):
     offering()
     engine = load(networks.laya())
     assert (engine.name, engine.precision) == ("exact", "fp32")
-    assert "no native" in engine.note
+    assert "no faster number format" in engine.note
 
 
 @pytest.mark.parametrize("mix", BF16, ids=lambda mix: mix.name)
@@ -124,6 +132,14 @@ def test_auto_steps_past_a_mix_that_fails(bad, offering):
     engine = load(networks.laya())
     assert (engine.name, engine.precision, engine.drift) == ("exact", "fp32", None)
     assert bad.name in engine.note
+
+
+def test_small_changes_in_sure_answers_warn_of_large_ones_in_close_calls():
+    sure = measure([0.96, 0.04, 0.94, 0.06], [0.95, 0.05, 0.95, 0.05])
+    assert sure.largest == pytest.approx(0.01)
+    assert sure.worst > LIMIT
+    assert measure([0.505, 0.495, 1.0, 0.0], [0.5, 0.5, 0.9999, 0.0001]).worst < LIMIT
+    assert measure([0.9, 0.1], [1.0, 0.0]).worst == pytest.approx(0.1)
 
 
 def test_the_verdict_is_remembered_by_checkpoint_hardware_and_version(offering, monkeypatch):

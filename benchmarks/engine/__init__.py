@@ -1,0 +1,1 @@
+"""The engine beside its peers. docs/performance.md gives the method."""
