@@ -14,7 +14,7 @@ from ..settings import Settings
 from ..stopping import check_stop
 from .deberta import Deberta
 from .drift import LIMIT, Drift, measure
-from .hardware import hardware_name
+from .hardware import cpu_name
 from .laya import Laya
 from .modernbert import ModernBert
 from .precision import FP32, Precision, lower_precisions
@@ -22,7 +22,7 @@ from .swap import swap_encoders, swap_linears
 from .verdicts import Verdict, remembered
 
 EXACT_DRIFT = 0.0002
-BATCH_TOKENS = {"cpu": 1024, "cuda": 16_384}
+BATCH_TOKENS = {"cpu": 1024, "cuda": 8192}
 WAYS: dict[str, Callable[[nn.Module, Precision], nn.Module]] = {
     "laya": Laya,
     "deberta": Deberta,
@@ -64,21 +64,20 @@ def accelerate(module: nn.Module, settings: Settings, revision: str, check: Chec
     makers = _as_it_comes(module)
     if settings.engine == "reference":
         return makers
-    if settings.spaces_zero_gpu:
-        return replace(makers, note="ZeroGPU cannot check an engine at load, so the makers' code runs.")
+    if makers.device != "cpu" or settings.spaces_zero_gpu:
+        return replace(makers, note="On a GPU, the makers' code runs.")
     if makers.precision == "int8":
         return replace(makers, note="Its weights are quantised, so the makers' code runs.")
-    device = torch.device(makers.device)
-    lower = lower_precisions(device) if settings.engine == "auto" else []
+    lower = lower_precisions() if settings.engine == "auto" else []
     chooser = _Chooser(makers, lower, check)
     if chooser.written_for and not lower:
         verdict = Verdict(way=chooser.written_for)
     else:
-        conditions = revision, hardware_name(device), *(each.name for each in lower)
+        conditions = revision, cpu_name(), *(each.name for each in lower)
         verdict = remembered(settings.dlab_data, conditions, chooser.judge)
     engine = chooser.build(verdict)
     if settings.engine == "auto" and not engine.note:
-        return replace(engine, note="The engine has no faster number format on this hardware, so it runs in fp32.")
+        return replace(engine, note="This CPU has no bf16 instructions that the engine can use, so it runs in fp32.")
     return engine
 
 
@@ -138,7 +137,7 @@ class _Chooser:
         """Empty when the engine cannot be built or run."""
         try:
             return self._check(engine())
-        except (Stopped, MemoryError, torch.OutOfMemoryError):
+        except (Stopped, MemoryError):
             raise  # these say nothing of the checkpoint, and must not be remembered
         except Exception:
             return []

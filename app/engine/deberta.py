@@ -12,7 +12,6 @@ from transformers.models.deberta_v2.modeling_deberta_v2 import (
     make_log_bucket_position,
 )
 
-from .graphs import Graphs
 from .precision import Precision
 from .tokens import Tokens, join_heads, split_heads
 
@@ -29,39 +28,34 @@ class Deberta(nn.Module):
             return False
         config, encoder = model.config, model.deberta.encoder
         both_ways = encoder.relative_attention and set(config.pos_att_type or ()) == {"c2p", "p2c"}
-        return bool(
-            both_ways and encoder.conv is None and not config.position_biased_input and config.hidden_act == "gelu"
-        )
+        return bool(both_ways and encoder.conv is None and config.hidden_act == "gelu")
 
     def __init__(self, model: Any, precision: Precision) -> None:
         super().__init__()
         encoder = model.deberta.encoder
-        self.config, self.dtype = model.config, precision.attention
+        self.config = model.config
         self.embeddings, self.pooler, self.classifier = model.deberta.embeddings, model.pooler, model.classifier
         positions = encoder.get_rel_embedding()
-        self.table_rows, self.graphs = _table_rows(encoder, len(positions)).to(positions.device), Graphs()
+        self.table_rows = _table_rows(encoder, len(positions))
         depths = torch.linspace(0, 1, len(encoder.layer)).tolist()
         self.layers = [_Layer(*each, positions, precision) for each in zip(encoder.layer, depths, strict=True)]
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Any:
-        (logits,) = self.graphs.run(self._classify, input_ids, attention_mask, token_type_ids)
-        return SequenceClassifierOutput(logits=logits[: len(input_ids)])
-
-    def _classify(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None) -> tuple[Tensor]:
         tokens = Tokens(attention_mask)
         x = tokens.pack(self.embeddings(input_ids=input_ids, token_type_ids=token_type_ids))
-        reach, padding = self._reach(tokens.length), tokens.key_bias(self.dtype)
+        reach = self._reach(tokens.length)
         for layer in self.layers[:-1]:
-            x = layer.finish(x, tokens.pack(layer.attend(tokens.pad(layer.query(x)), x, tokens, reach, padding)))
+            x = layer.finish(x, tokens.pack(layer.attend(tokens.pad(layer.query(x)), x, tokens, reach)))
         # The pooler reads the first column alone.
         layer, first = self.layers[-1], x[tokens.at(torch.zeros_like(input_ids[:, :1]))]
-        attended = layer.attend(layer.query(first)[:, None], x, tokens, reach[: tokens.length], padding)
-        return (self.classifier(self.pooler(layer.finish(first, attended[:, 0])[:, None])),)
+        attended = layer.attend(layer.query(first)[:, None], x, tokens, reach[: tokens.length])
+        pooled = self.pooler(layer.finish(first, attended[:, 0])[:, None])
+        return SequenceClassifierOutput(logits=self.classifier(pooled))
 
     def _reach(self, length: int) -> Tensor:
         """The position table's row for each distance from key to query, from 1 - L to L - 1."""
         middle = len(self.table_rows) // 2
-        distances = torch.arange(1 - length, length, device=self.table_rows.device)
+        distances = torch.arange(1 - length, length)
         return self.table_rows[distances.clamp_(-middle, middle) + middle]
 
 
@@ -77,7 +71,7 @@ def _table_rows(encoder: Any, size: int) -> Tensor:
 class _Layer:
     def __init__(self, layer: Any, depth: float, positions: Tensor, precision: Precision) -> None:
         attention = layer.attention.self
-        self.heads, self.dtype = attention.num_attention_heads, precision.attention
+        self.heads = attention.num_attention_heads
         self.scale = (3 * attention.attention_head_size) ** -0.5
         self.query = precision.pack(attention.query_proj, "qkv", depth)
         self.key = precision.pack(attention.key_proj, "qkv", depth)
@@ -88,18 +82,14 @@ class _Layer:
         self.attention_norm: Norm = layer.attention.output.LayerNorm
         self.mlp_norm: Norm = layer.output.LayerNorm
         shared = attention.share_att_key
-        self.position_keys = self._project(attention.key_proj if shared else attention.pos_key_proj, positions)
-        self.position_queries = self._project(attention.query_proj if shared else attention.pos_query_proj, positions)
+        self.position_keys = (attention.key_proj if shared else attention.pos_key_proj)(positions) * self.scale
+        self.position_queries = (attention.query_proj if shared else attention.pos_query_proj)(positions) * self.scale
 
-    def _project(self, linear: nn.Linear, positions: Tensor) -> Tensor:
-        projected: Tensor = linear(positions) * self.scale
-        return projected.to(self.dtype)
-
-    def attend(self, queries: Tensor, x: Tensor, tokens: Tokens, reach: Tensor, padding: Tensor | None) -> Tensor:
+    def attend(self, queries: Tensor, x: Tensor, tokens: Tokens, reach: Tensor) -> Tensor:
         """Attention of the first Q columns, [B, Q, H * D], over all of x."""
         x = x.to(self.key.dtype)
         q, k, v = (
-            split_heads(each.to(self.dtype), self.heads)
+            split_heads(each.float(), self.heads)
             for each in (queries, tokens.pad(self.key(x)), tokens.pad(self.value(x)))
         )
         bias = q.new_empty(*q.shape[:3], tokens.length)
@@ -107,8 +97,8 @@ class _Layer:
             bias[:, :, rows] = scores
         for columns, scores in _by_distance(k, self.position_queries.index_select(0, reach)):
             bias[:, :, :, columns].add_(scores.mT)
-        if padding is not None:
-            bias += padding
+        if tokens.key_bias is not None:
+            bias += tokens.key_bias
         return join_heads(scaled_dot_product_attention(q, k, v, bias, scale=self.scale))
 
     def finish(self, x: Tensor, attended: Tensor) -> Tensor:
@@ -122,10 +112,10 @@ def _by_distance(x: Tensor, table: Tensor) -> Iterator[tuple[slice, Tensor]]:
     A block meets only the part of the table in its reach, and a skewed view of that product needs no gather.
     """
     count, heads, length, width = x.shape
-    columns, step = len(table) - length + 1, BLOCK if x.is_cpu else length
+    columns = len(table) - length + 1
     by_head = table.view(-1, heads, width).permute(1, 2, 0)
-    for start in range(0, length, step):
-        block = x[:, :, start : start + step].transpose(0, 1)
+    for start in range(0, length, BLOCK):
+        block = x[:, :, start : start + BLOCK].transpose(0, 1)
         rows = block.shape[2]
         first, reach = length - start - rows, columns + rows - 1
         product = torch.bmm(block.flatten(1, 2), by_head[:, :, first : first + reach])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 
 LIMIT = 0.02
-_SIGMAS = 2.5
+_SIGMAS = 3.5  # about the worst of two thousand answers
 _OPEN = 0.02  # nearer to 0 or 1 than this, a probability's odds say little
 
 

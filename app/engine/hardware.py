@@ -55,14 +55,7 @@ def has_native_bf16() -> bool:
     return bool(supported and supported())
 
 
-def has_native_fp16(device: torch.device) -> bool:
-    """Tensor cores came with compute capability 7."""
-    return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 7
-
-
-def hardware_name(device: torch.device) -> str:
-    if device.type == "cuda":
-        return torch.cuda.get_device_name(device)
+def cpu_name() -> str:
     features = [torch.backends.cpu.get_cpu_capability(), *(["bf16"] if has_native_bf16() else [])]
     return f"{_cpu_model()} ({', '.join(features)})"
 
@@ -78,5 +71,3 @@ def release_memory() -> None:
     gc.collect()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
-    if torch.cuda.is_initialized():
-        torch.cuda.empty_cache()

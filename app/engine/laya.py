@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
-from .graphs import Graphs
 from .modernbert import ModernBert
 from .precision import FP32, Precision, rows_of
 from .tokens import Tokens, join_heads, split_heads
@@ -27,7 +26,6 @@ class Laya(nn.Module):
         self.type_emb, self.act_head = model.type_emb, model.act_head
         self.score_norm, hidden, _, self.score = model.scorer
         self.score_hidden = FP32.pack(hidden, "other", 1)
-        self.graphs = Graphs()
 
     def forward(
         self,
@@ -39,22 +37,8 @@ class Laya(nn.Module):
         position_ids: Tensor | None = None,
         option_ids: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
-        inputs = input_ids, attention_mask, marker_pos, marker_mask, qtype, position_ids, option_ids
-        logits, act_logits = self.graphs.run(self._decide, *inputs)
-        count, options = marker_mask.shape
-        return logits[:count, :options], act_logits[:count]
-
-    def _decide(
-        self,
-        input_ids: Tensor,
-        attention_mask: Tensor,
-        marker_pos: Tensor,
-        marker_mask: Tensor,
-        qtype: Tensor,
-        *layout: Tensor | None,
-    ) -> tuple[Tensor, Tensor]:
         tokens = Tokens(attention_mask)
-        x = self.encoder.encode(input_ids, tokens, *layout)
+        x = self.encoder.encode(input_ids, tokens, position_ids, option_ids)
         x += self.type_emb(tokens.pack(qtype[:, None].expand_as(input_ids)))
         read = self._head(x, tokens, nn.functional.pad(marker_pos.clamp(min=0), (1, 0)))
         logits = self.score(self.score_hidden(self.score_norm(read[:, 1:]), "gelu")).squeeze(-1)
@@ -80,7 +64,7 @@ class _HeadLayer:
     def __init__(self, layer: Any, precision: Precision) -> None:
         attention = layer.self_attn
         qkv, width = (attention.in_proj_weight, attention.in_proj_bias), attention.embed_dim
-        self.heads, self.dtype = attention.num_heads, precision.attention
+        self.heads = attention.num_heads
         self.attention_norm, self.mlp_norm = layer.norm1, layer.norm2
         self.query = precision.pack(rows_of(qkv, slice(width)), "other", 1)
         self.key_value = precision.pack(rows_of(qkv, slice(width, None)), "other", 1)
@@ -89,9 +73,9 @@ class _HeadLayer:
         self.down = precision.pack(layer.linear2, "other", 1)
 
     def attend(self, queries: Tensor, normed: Tensor, tokens: Tokens) -> Tensor:
-        keys_values = tokens.pad(self.key_value(normed)).to(self.dtype).chunk(2, -1)
-        q, k, v = (split_heads(each, self.heads) for each in (queries.to(self.dtype), *keys_values))
-        return join_heads(scaled_dot_product_attention(q, k, v, tokens.key_bias(self.dtype)))
+        keys_values = tokens.pad(self.key_value(normed)).float().chunk(2, -1)
+        q, k, v = (split_heads(each, self.heads) for each in (queries.float(), *keys_values))
+        return join_heads(scaled_dot_product_attention(q, k, v, tokens.key_bias))
 
     def finish(self, x: Tensor, attended: Tensor) -> None:
         x += self.out(attended)

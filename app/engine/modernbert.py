@@ -9,12 +9,12 @@ from torch.nn.functional import scaled_dot_product_attention
 from transformers.modeling_outputs import BaseModelOutput
 from transformers.models.modernbert.modeling_modernbert import ModernBertModel
 
-from .graphs import Graphs
 from .precision import Precision, rows_of
 from .products import fits_fp16
 from .tokens import Tokens, as_bias, join_heads
 
 BAND = 64  # queries in one step of local attention
+_IGNORED = {"return_dict": True}  # as is any other argument that is None or False
 
 
 @dataclass(frozen=True)
@@ -31,37 +31,27 @@ class ModernBert(nn.Module):
 
     @staticmethod
     def covers(model: Any) -> bool:
-        if type(model) is not ModernBertModel:
-            return False
-        changes_with_length = {"dynamic", "longrope"} & set(model.rotary_emb.rope_type.values())
-        return model.config.hidden_activation == "gelu" and not changes_with_length
+        return type(model) is ModernBertModel and model.config.hidden_activation == "gelu"
 
     def __init__(self, model: Any, precision: Precision) -> None:
         super().__init__()
-        self.config, self.attention_dtype = model.config, precision.attention
+        self.config = model.config
         words = model.embeddings.tok_embeddings.weight.detach()
         self.words = words.half() if fits_fp16(words) else words
         self.first_norm, self.final_norm, self.rotary = model.embeddings.norm, model.final_norm, model.rotary_emb
         depths = torch.linspace(0, 1, len(model.layers)).tolist()
         centres = _typical_inputs(model) if precision.centres else [None] * len(depths)
         self.layers = [_Layer(*each, precision) for each in zip(model.layers, depths, centres, strict=True)]
-        self.graphs = Graphs()
 
     def forward(
         self, input_ids: Tensor, attention_mask: Tensor | None = None, position_ids: Tensor | None = None, **more: Any
     ) -> Any:
-        usual = {"return_dict": True}
-        if unusual := [
-            name for name, value in more.items() if value is not None and value is not usual.get(name, False)
-        ]:
-            raise TypeError(f"The engine's ModernBERT does not take {unusual[0]}.")
-        mask = torch.ones_like(input_ids) if attention_mask is None else attention_mask
-        (hidden,) = self.graphs.run(self._hidden, input_ids, mask, position_ids)
-        return BaseModelOutput(last_hidden_state=hidden[: len(input_ids), : input_ids.shape[1]])
-
-    def _hidden(self, ids: Tensor, attention_mask: Tensor, positions: Tensor | None) -> tuple[Tensor]:
-        tokens = Tokens(attention_mask)
-        return (tokens.pad(self.encode(ids, tokens, positions)),)
+        for name, value in more.items():
+            if value is not None and value is not _IGNORED.get(name, False):
+                raise TypeError(f"The engine's ModernBERT does not take {name}.")
+        tokens = Tokens(torch.ones_like(input_ids) if attention_mask is None else attention_mask)
+        with torch.autocast("cpu", enabled=False):  # unknown code may have turned it on
+            return BaseModelOutput(last_hidden_state=tokens.pad(self.encode(input_ids, tokens, position_ids)))
 
     def encode(self, ids: Tensor, tokens: Tokens, positions: Tensor | None, options: Tensor | None = None) -> Tensor:
         """[T, width]. With `options` [B, L], tokens of different options (above 0) do not see each other."""
@@ -73,24 +63,24 @@ class ModernBert(nn.Module):
         return x
 
     def _view(self, kind: str, x: Tensor, tokens: Tokens, positions: Tensor | None, options: Tensor | None) -> _View:
-        columns = torch.arange(tokens.length, device=x.device)[None]
+        columns = torch.arange(tokens.length)[None]
         positions = columns if positions is None else positions
         cos, sin = (both_halves.chunk(2, -1)[0] for both_halves in self.rotary(x, positions, kind))
         turns = torch.complex(cos, sin)[:, :, None]
         window = self.config.sliding_window if kind == "sliding_attention" else None
         if options is not None:
             allowed = tokens.real[:, None] & _near(positions, window) & _same_option(options)
-            return _View(turns, as_bias(allowed[:, None], self.attention_dtype), None)
+            return _View(turns, as_bias(allowed[:, None]), None)
         if window is None or tokens.length <= window + 1:
-            return _View(turns, tokens.key_bias(self.attention_dtype), None)
+            return _View(turns, tokens.key_bias, None)
         allowed = tokens.real[:, None] & _near(columns, window)
-        return _View(turns, as_bias(allowed[:, None], self.attention_dtype), window)
+        return _View(turns, as_bias(allowed[:, None]), window)
 
 
 def _typical_inputs(model: Any) -> list[Tensor | None]:
-    """The mean input of each layer's attention, over common tokens. It need not be precise: no result depends on it."""
+    """The mean input of each layer's attention, over common tokens. A poor one only leaves more to round."""
     ids = torch.randint(min(2000, model.config.vocab_size), (1, 64), generator=torch.Generator().manual_seed(0))
-    states = model(ids.to(model.device), output_hidden_states=True).hidden_states
+    states = model(ids, output_hidden_states=True).hidden_states
     return [layer.attn_norm(state[0]).mean(0) for layer, state in zip(model.layers, states, strict=False)]
 
 
@@ -106,11 +96,7 @@ def _same_option(options: Tensor) -> Tensor:
 class _Layer:
     def __init__(self, layer: Any, depth: float, centre: Tensor | None, precision: Precision) -> None:
         attention, mlp = layer.attn, layer.mlp
-        self.kind, self.heads, self.dtype = (
-            layer.attention_type,
-            attention.config.num_attention_heads,
-            precision.attention,
-        )
+        self.kind, self.heads = layer.attention_type, attention.config.num_attention_heads
         self.attention_norm, self.mlp_norm = layer.attn_norm, layer.mlp_norm
         qkv = rows_of(attention.Wqkv, _paired_rows(self.heads, attention.head_dim))
         self.qkv = precision.pack(qkv, "qkv", depth, centre)
@@ -123,7 +109,7 @@ class _Layer:
         """Add this layer to the residual stream, which stays in fp32."""
         qkv = tokens.pad(self.qkv(self.attention_norm(x))).float().unflatten(-1, (3 * self.heads, -1))
         torch.view_as_complex(qkv[:, :, : 2 * self.heads].unflatten(-1, (-1, 2))).mul_(view.turns)
-        q, k, v = qkv.to(self.dtype).transpose(1, 2).chunk(3, 1)
+        q, k, v = qkv.transpose(1, 2).chunk(3, 1)
         x += self.out(tokens.pack(_attend(q, k, v, view)))
         normed = self.mlp_norm(x).to(self.up.dtype)
         x += self.down(self.gate.times(normed, self.up(normed, "gelu")))
@@ -136,9 +122,9 @@ def _paired_rows(heads: int, width: int) -> Tensor:
 
 
 def _attend(q: Tensor, k: Tensor, v: Tensor, view: _View) -> Tensor:
-    """[B, L, H * D]. On a CPU, a long local layer goes band by band and skips the keys out of reach."""
+    """[B, L, H * D]. A long local layer goes band by band and skips the keys out of reach."""
     length, window, bias = q.shape[2], view.window, view.bias
-    if window is None or bias is None or not q.is_cpu or length <= 2 * window + BAND:
+    if window is None or bias is None or length <= 2 * window + BAND:
         return join_heads(scaled_dot_product_attention(q, k, v, bias))
     bands = []
     for start in range(0, length, BAND):

@@ -4,11 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-import torch
 from torch import Tensor, nn
 
-from .hardware import has_native_bf16, has_native_fp16
-from .products import ONEDNN_BF16, Centred, CudaHalf, Kernel, Product, exact_product, works
+from .hardware import has_native_bf16
+from .products import ONEDNN_BF16, Centred, Kernel, Product, exact_product, works
 
 Role = Literal["qkv", "other"]
 Weights = tuple[Tensor, Tensor | None]
@@ -21,7 +20,6 @@ class Precision:
     kernel: Kernel = exact_product
     keeps_fp32: Callable[[Role, float], bool] = lambda role, depth: False  # depth runs from 0 to 1
     centres: bool = False  # the inputs of attention; see `Centred`
-    attention: torch.dtype = torch.float32
 
     def pack(self, layer: nn.Linear | Weights, role: Role, depth: float, centre: Tensor | None = None) -> Product:
         weight, bias = rows_of(layer, slice(None))
@@ -39,14 +37,9 @@ def rows_of(layer: nn.Linear | Weights, rows: Tensor | slice) -> Weights:
 FP32 = Precision("fp32")
 
 
-def lower_precisions(device: torch.device) -> list[Precision]:
-    """What the device has natively, fastest first."""
-    if has_native_fp16(device) and works(CudaHalf, device.type):
-        return [Precision("fp16", CudaHalf, attention=torch.float16)]
-    # On a CPU without bf16 instructions, even trying the kernel can end the process.
-    if device.type == "cpu" and has_native_bf16() and works(ONEDNN_BF16):
-        return bf16_mixes(ONEDNN_BF16)
-    return []
+def lower_precisions() -> list[Precision]:
+    """Fastest first. On a CPU without bf16 instructions, even trying the kernel can end the process."""
+    return bf16_mixes(ONEDNN_BF16) if has_native_bf16() and works(ONEDNN_BF16) else []
 
 
 def bf16_mixes(kernel: Kernel) -> list[Precision]:

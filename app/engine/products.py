@@ -65,17 +65,6 @@ class HalfStored(Product):
         return result
 
 
-class CudaHalf(Product):
-    """fp16 operands and an fp32 result, because ModernBERT's largest outputs come close to the end of fp16's range."""
-
-    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
-        self.dtype, self.weight, self.bias = torch.float16, weight.half(), bias
-
-    def _multiply(self, x: Tensor) -> Tensor:
-        y = torch.mm(x.flatten(0, -2), self.weight.T, out_dtype=torch.float32).unflatten(0, x.shape[:-1])
-        return y if self.bias is None else y.add_(self.bias)
-
-
 Kernel = Callable[[Tensor, Tensor | None], Product]
 
 
@@ -94,7 +83,7 @@ ONEDNN_BF16: Kernel = partial(OneDnn, dtype=torch.bfloat16)
 
 
 def exact_product(weight: Tensor, bias: Tensor | None) -> Product:
-    if weight.is_cpu and is_x86():
+    if is_x86():
         if works(HalfStored) and fits_fp16(weight):
             return HalfStored(weight, bias)
         if works(OneDnn):
@@ -108,9 +97,9 @@ def fits_fp16(weight: Tensor) -> bool:
 
 
 @cache
-def works(kernel: Kernel, device: str = "cpu") -> bool:
-    """The fast kernels are private to torch or new in it, so each must first get a small sum right."""
-    quarters = (torch.arange(48 * 32, device=device).view(48, 32) % 5 - 2) / 4
+def works(kernel: Kernel) -> bool:
+    """The fast kernels are private to torch, so each must first get a small sum right."""
+    quarters = (torch.arange(48 * 32).view(48, 32) % 5 - 2) / 4
     weight, bias, x = quarters, quarters[:, 0].clone(), quarters[:3].flip(1)
     expected = functional.linear(x, weight, bias)
     try:

@@ -11,38 +11,29 @@ class Tokens:
     def __init__(self, attention_mask: Tensor) -> None:
         self.real = attention_mask.bool()  # [B, L]
         self.count, self.length = self.real.shape
-        # A GPU keeps its padding: a captured graph needs fixed shapes, and counting tokens would stall it.
-        self.has_padding = not (self.real.is_cpu and bool(self.real.all()))
-        self._packs = self.has_padding and self.real.is_cpu
-        flat = self.real.flatten()
-        if self._packs:
-            self._slots = flat.nonzero().squeeze(1)
-            self._token_at = (flat.cumsum(0) - 1).clamp_(min=0)
-        else:
-            self._token_at = torch.arange(len(flat), device=flat.device)
+        self._slots = self.real.flatten().nonzero().squeeze(1)
+        self._token_at = (self.real.flatten().cumsum(0) - 1).clamp_(min=0)
+        self._has_padding = len(self._slots) < len(self._token_at)
+        self.key_bias = as_bias(self.real[:, None, None]) if self._has_padding else None  # [B, 1, 1, L]
 
     def pack(self, padded: Tensor) -> Tensor:
         """[B, L, ...] to [T, ...]."""
         flat = padded.flatten(0, 1)
-        return flat.index_select(0, self._slots) if self._packs else flat
+        return flat.index_select(0, self._slots) if self._has_padding else flat
 
     def pad(self, packed: Tensor) -> Tensor:
         """[T, ...] to [B, L, ...]. Padding repeats a real token, so it is finite, and a mask must hide it."""
-        flat = packed.index_select(0, self._token_at) if self._packs else packed
+        flat = packed.index_select(0, self._token_at) if self._has_padding else packed
         return flat.unflatten(0, (self.count, self.length))
 
     def at(self, columns: Tensor) -> Tensor:
         """Where the tokens in these columns [B, K] lie on the packed axis, as [B * K]."""
         return self._token_at.view(self.count, self.length).gather(1, columns).flatten()
 
-    def key_bias(self, dtype: torch.dtype) -> Tensor | None:
-        """[B, 1, 1, L], to add to attention scores."""
-        return as_bias(self.real[:, None, None, :], dtype) if self.has_padding else None
 
-
-def as_bias(allowed: Tensor, dtype: torch.dtype) -> Tensor:
-    """Finite, so that a row of padding with nothing to attend to gives no NaN."""
-    return torch.zeros_like(allowed, dtype=dtype).masked_fill_(~allowed, torch.finfo(dtype).min / 2)
+def as_bias(allowed: Tensor) -> Tensor:
+    """To add to attention scores. Finite, so that a row of padding with nothing to attend to gives no NaN."""
+    return torch.where(allowed, 0.0, -1e30)
 
 
 def split_heads(x: Tensor, heads: int) -> Tensor:

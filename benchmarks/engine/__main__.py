@@ -10,7 +10,7 @@ from functools import partial
 
 import torch
 
-from decisionlab.engine.hardware import hardware_name, has_native_bf16
+from decisionlab.engine.hardware import cpu_name, has_native_bf16, usable_cores
 
 from ..timing import interleave
 from . import contenders, report
@@ -31,19 +31,17 @@ def options() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=5, help="of each single decision; the best counts")
     parser.add_argument("--long-rounds", type=int, default=1, help="of the scoreboard and the batch")
     parser.add_argument("--cases", type=int, default=500, help="in the batch")
-    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
-    parser.add_argument("--random-weights", action="store_true", help="download no encoder; drift then means little")
     return parser.parse_args()
 
 
 def main() -> None:
     asked = options()
-    print(f"{hardware_name(torch.device(asked.device))}, torch {torch.__version__}\n")
-    folder = standin(asked.random_weights)
+    print(f"{cpu_name()}, {usable_cores()} cores, torch {torch.__version__}\n")
+    folder = standin()
     for model in asked.models:
         print(f"### {model}\n")
         with ExitStack() as stack:
-            measure(enter(stack, asked.peers, Setup(model, folder, asked.device)), model, asked)
+            measure(enter(stack, asked.peers, Setup(model, folder)), model, asked)
 
 
 def enter(stack: ExitStack, peers: Sequence[str], setup: Setup) -> Workers:
@@ -51,7 +49,7 @@ def enter(stack: ExitStack, peers: Sequence[str], setup: Setup) -> Workers:
     workers: Workers = {}
     for name in (*report.OURS, *peers):
         entry = CONTENDERS[name]
-        if setup.model not in entry.models or setup.device not in entry.devices:
+        if setup.model not in entry.models:
             continue
         if entry.needs_bf16 and not has_native_bf16():
             print(f"{name} is skipped: this CPU has no native bf16.\n")

@@ -24,7 +24,8 @@ from decisionlab.backends import wording
 from decisionlab.backends.protocol import posed, read_reply
 from decisionlab.decisions import Decision, Json, Question, Result
 from decisionlab.engine import pick_device
-from decisionlab.engine.graphs import Graphs
+from decisionlab.engine.deberta import Deberta
+from decisionlab.engine.laya import Laya
 from decisionlab.settings import load_settings
 from decisionlab.web.app import create_app
 from decisionlab.web.context import Context
@@ -34,14 +35,13 @@ from .standin import CACHE, onnx_export
 from .workloads import Workload
 
 NLI_REPO = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
-PEER_BATCH = {"cpu": 16, "cuda": 128}
+PEER_BATCH = 16
 
 
 @dataclass(frozen=True)
 class Setup:
     model: str  # the lab's key
     folder: Path  # of the stand-in
-    device: str
 
 
 @dataclass(frozen=True)
@@ -65,30 +65,26 @@ class LabServer:
         import decisionlab.backends.nli  # noqa: F401  (libraries are not the model's memory)
 
         self._key, self._forward_seconds = setup.model, 0.0
-        self._lab = lab = Lab(
-            engine=engine, device=setup.device, models_dir=setup.folder.parent, dlab_data=CACHE / "data"
-        )
+        self._lab = lab = Lab(engine=engine, device="cpu", models_dir=setup.folder.parent, dlab_data=CACHE / "data")
         self._client = httpx.Client(base_url=_serve(lab), timeout=None, trust_env=False)
         self._resident = psutil.Process().memory_info().rss
         lab.require([setup.model])
-        self._time_forward_passes()
+        for family in (Laya, Deberta):
+            family.forward = self._timed(family.forward)
 
     @property
     def about(self) -> dict[str, Json]:
         added = psutil.Process().memory_info().rss - self._resident
         return {**self._lab.status()["models"][self._key], "resident_gb": added / 1e9}
 
-    def _time_forward_passes(self) -> None:
-        run = Graphs.run
-
-        def timed(*arguments: Any) -> Any:
+    def _timed(self, forward: Callable[..., Any]) -> Callable[..., Any]:
+        def timed(*arguments: Any, **named: Any) -> Any:
             started = time.perf_counter()
-            outputs = run(*arguments)
-            outputs[0].cpu()  # waits for a GPU
+            outputs = forward(*arguments, **named)
             self._forward_seconds += time.perf_counter() - started
             return outputs
 
-        Graphs.run = timed
+        return timed
 
     def run(self, workload: Workload) -> Outcome:
         self._forward_seconds, started = 0.0, time.perf_counter()
@@ -125,8 +121,8 @@ def _serve(lab: Lab) -> str:
 class LayaPeer:
     """Laya's own Python API, with no HTTP in the way."""
 
-    def __init__(self, agent: Any, setup: Setup) -> None:
-        self._agent, self._batch = agent, PEER_BATCH[setup.device]
+    def __init__(self, agent: Any) -> None:
+        self._agent = agent
         self.about: dict[str, Json] = {}
 
     def run(self, workload: Workload) -> Outcome:
@@ -134,7 +130,7 @@ class LayaPeer:
         questions = [{name: posed(question) for name, question in each.questions.items()} for each in decisions]
         states = [each.state for each in decisions]
         if workload.batched:
-            replies = self._agent.predict_batch(states, questions[0], batch_size=self._batch, sort_by_length=True)
+            replies = self._agent.predict_batch(states, questions[0], batch_size=PEER_BATCH, sort_by_length=True)
         else:
             replies = list(map(self._agent.predict, states, questions))
         seconds = time.perf_counter() - started
@@ -143,18 +139,12 @@ class LayaPeer:
 
 
 def _laya(setup: Setup) -> LayaPeer:
-    return LayaPeer(laya.load(str(setup.folder), device=setup.device), setup)
+    return LayaPeer(laya.load(str(setup.folder), device="cpu"))
 
 
 def _laya_bf16(setup: Setup) -> LayaPeer:
     os.environ["LAYA_CPU_AMP"] = "bf16"
     return _laya(setup)
-
-
-def _laya_compiled(setup: Setup) -> LayaPeer:
-    agent = laya.load(str(setup.folder), device=setup.device)
-    agent.set_backend("compile", strict=True)
-    return LayaPeer(agent, setup)
 
 
 def _onnx_agent(setup: Setup) -> Any:
@@ -167,7 +157,7 @@ def _onnx_agent(setup: Setup) -> Any:
 def _openvino(precision: str, setup: Setup) -> LayaPeer:
     agent = _onnx_agent(setup)
     agent.session = _OpenVinoSession(onnx_export(setup.folder), precision)
-    return LayaPeer(agent, setup)
+    return LayaPeer(agent)
 
 
 class _OpenVinoSession:
@@ -189,7 +179,7 @@ class ZeroShotPipeline:
     """transformers' pipeline in fp32, given the lab's own premise and hypotheses."""
 
     def __init__(self, setup: Setup) -> None:
-        self._classify = pipeline("zero-shot-classification", NLI_REPO, device=setup.device, dtype=torch.float32)
+        self._classify = pipeline("zero-shot-classification", NLI_REPO, device="cpu", dtype=torch.float32)
         self.about: dict[str, Json] = {}
 
     def run(self, workload: Workload) -> Outcome:
@@ -209,28 +199,25 @@ class ZeroShotPipeline:
 class Entry:
     start: Callable[[Setup], Contender]
     models: tuple[str, ...] = ("standin",)
-    devices: tuple[str, ...] = ("cpu",)
     needs_bf16: bool = False
 
 
-_EITHER = ("cpu", "cuda")
 CONTENDERS = {
-    "exact": Entry(partial(LabServer, "exact"), ("standin", "nli_base"), _EITHER),
-    "auto": Entry(partial(LabServer, "auto"), ("standin", "nli_base"), _EITHER),
-    "laya": Entry(_laya, devices=_EITHER),
+    "exact": Entry(partial(LabServer, "exact"), ("standin", "nli_base")),
+    "auto": Entry(partial(LabServer, "auto"), ("standin", "nli_base")),
+    "laya": Entry(_laya),
     "laya-bf16": Entry(_laya_bf16, needs_bf16=True),
-    "laya-onnx": Entry(lambda setup: LayaPeer(_onnx_agent(setup), setup)),
-    "laya-compile": Entry(_laya_compiled, devices=("cuda",)),
+    "laya-onnx": Entry(lambda setup: LayaPeer(_onnx_agent(setup))),
     "openvino-bf16": Entry(partial(_openvino, "bf16"), needs_bf16=True),
     "openvino-fp32": Entry(partial(_openvino, "f32")),
-    "pipeline": Entry(ZeroShotPipeline, ("nli_base",), _EITHER),
+    "pipeline": Entry(ZeroShotPipeline, ("nli_base",)),
 }
 
 _resident: list[Contender] = []  # the one contender of a worker process
 
 
 def start(name: str, setup: Setup) -> None:
-    pick_device(load_settings(device=setup.device))  # peers get the threads that the lab does
+    pick_device(load_settings(device="cpu"))  # peers get the threads that the lab does
     _resident.append(CONTENDERS[name].start(setup))
 
 

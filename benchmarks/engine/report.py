@@ -69,15 +69,15 @@ def _shares(best: Best, cards: Mapping[str, Json]) -> str:
     """The linear layers' arithmetic over the whole time of a request, against bare products."""
     rows = []
     for name, card in cards.items():
-        rate = product_rate(card["precision"], torch.device(card["device"]))
+        rate = product_rate(card["precision"])
         shares = (2 * WEIGHTS_FOR_EVERY_TOKEN * each[name].tokens / each[name].seconds / rate for each in best.values())
         rows.append([name, f"{rate / 1e9:,.0f}", *(f"{share:.0%}" for share in shares)])
     return table(["Share of the matrix-product rate", "Rate, GFLOP/s", *best], rows)
 
 
-def product_rate(precision: str, device: torch.device) -> float:
+def product_rate(precision: str) -> float:
     """FLOP/s of the engine's kernel on one large product, at its best."""
-    kernel = next((each for each in lower_precisions(device) if each.name == precision), FP32).kernel
-    product = kernel(torch.randn(4096, 1024, device=device).half().float(), None)
-    x = torch.randn(1024 if device.type == "cpu" else 65_536, 1024, device=device).to(product.dtype)
-    return 2 * x.numel() * 4096 / min(timeit.repeat(lambda: product(x)[0, 0].item(), number=1, repeat=10))
+    kernel = next((each for each in lower_precisions() if each.name == precision), FP32).kernel
+    product = kernel(torch.randn(4096, 1024).half().float(), None)
+    x = torch.randn(1024, 1024).to(product.dtype)
+    return 2 * x.numel() * 4096 / min(timeit.repeat(lambda: product(x), number=1, repeat=10))

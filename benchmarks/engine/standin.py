@@ -9,10 +9,10 @@ from typing import Any
 
 import torch
 from laya import Agent, load
-from laya.common import QTYPES, DecisionModel, build_sequence, collate_items
+from laya.common import QTYPES, build_model, build_sequence, collate_items
 from laya.train import save_checkpoint
 from platformdirs import user_cache_path
-from transformers import AutoConfig, AutoModel, AutoTokenizer
+from transformers import AutoTokenizer
 
 from decisionlab.backends.protocol import posed
 from decisionlab.decisions import Decision
@@ -33,18 +33,12 @@ CONFIG: dict[str, Any] = {
 }
 
 
-def standin(random_weights: bool = False) -> Path:
+def standin() -> Path:
     """Its folder, inside one that can be MODELS_DIR. Built on first use."""
-    folder = CACHE / ("random" if random_weights else "models") / KEY
+    folder = CACHE / "models" / KEY
     if not (folder / "rl_agent_config.json").exists():
         torch.manual_seed(0)
-        repo = CONFIG["encoder"]
-        encoder = (
-            AutoModel.from_config(AutoConfig.from_pretrained(repo))
-            if random_weights
-            else AutoModel.from_pretrained(repo)
-        )
-        model, tokenizer = DecisionModel(encoder).eval(), AutoTokenizer.from_pretrained(repo)
+        model, tokenizer = build_model(CONFIG).eval(), AutoTokenizer.from_pretrained(CONFIG["encoder"])
         with torch.no_grad():
             spread = _spread(model, tokenizer)
             for weights in model.scorer[-1].parameters():
@@ -55,7 +49,7 @@ def standin(random_weights: bool = False) -> Path:
 
 def onnx_export(folder: Path) -> Path:
     """The checkpoint as the graph that Laya's ONNX agent expects. Exported on first use."""
-    path = folder.parent.with_name(f"{folder.parent.name}-onnx") / "laya.onnx"
+    path = folder.parent.with_name("onnx") / "laya.onnx"
     if not path.exists():
         agent = load(str(folder), device="cpu")
         example = inputs(sequences(agent.tok, [case.decision for case in demo_dataset().cases[:3]]))

@@ -19,9 +19,9 @@ from decisionlab.errors import Stopped
 from decisionlab.settings import Settings
 from decisionlab.stopping import Stop
 from support import networks
-from support.networks import DEVICES, questions, texts
+from support.networks import questions, texts
 
-BF16 = lower_precisions(torch.device("cpu")) or bf16_mixes(partial(Product, dtype=torch.bfloat16))
+BF16 = lower_precisions() or bf16_mixes(partial(Product, dtype=torch.bfloat16))
 NOISY = Precision("noisy", lambda weight, bias: Product(weight * 1.5, bias))
 NAN = Precision("nan", lambda weight, bias: Product(weight * torch.nan, bias))
 BROKEN = Precision("broken", lambda weight, bias: Product(weight[:1], bias))
@@ -37,7 +37,7 @@ class Check:
     def __call__(self, engine):
         self.calls += 1
         is_laya = hasattr(engine.module, "act_head")
-        logits = engine.module(**(questions if is_laya else texts)([40, 20, 110], engine.device))[0]
+        logits = engine.module(**(questions if is_laya else texts)([40, 20, 110]))[0]
         return (logits.float() * self.sharpness).softmax(-1).flatten().tolist()
 
 
@@ -54,7 +54,7 @@ class Unknown(torch.nn.Module):
 
 @pytest.fixture
 def offering(monkeypatch):
-    return lambda *precisions: monkeypatch.setattr(choose, "lower_precisions", lambda device: list(precisions))
+    return lambda *precisions: monkeypatch.setattr(choose, "lower_precisions", lambda: list(precisions))
 
 
 def load(module, engine="auto", revision="one", check=None, **settings):
@@ -72,11 +72,11 @@ def test_reference_is_the_makers_module():
     assert check.calls == 0
 
 
-def test_zerogpu_computes_nothing_at_load():
-    makers, check = networks.laya(), Check()
-    engine = load(makers, check=check, spaces_zero_gpu=True)
-    assert (engine.module, engine.name, check.calls) == (makers, "reference", 0)
-    assert "ZeroGPU" in engine.note
+@pytest.mark.parametrize(("device", "zero_gpu"), [("meta", False), ("cpu", True)])
+def test_off_the_cpu_the_makers_module_runs_and_nothing_is_computed_at_load(device, zero_gpu):
+    makers, check = networks.laya().to(device), Check()
+    engine = load(makers, check=check, spaces_zero_gpu=zero_gpu)
+    assert (engine.module, engine.name, engine.device, check.calls) == (makers, "reference", device, 0)
 
 
 def test_a_quantised_network_is_never_called_exact():
@@ -100,7 +100,7 @@ def test_auto_is_exact_without_a_lower_precision(offering):
     offering()
     engine = load(networks.laya())
     assert (engine.name, engine.precision) == ("exact", "fp32")
-    assert "no faster number format" in engine.note
+    assert "no bf16" in engine.note
 
 
 @pytest.mark.parametrize("mix", BF16, ids=lambda mix: mix.name)
@@ -115,12 +115,11 @@ def test_auto_takes_a_mix_that_passes_and_reports_its_true_drift(network, mix, o
     assert 1e-5 < engine.drift == pytest.approx(drift(engine, makers), abs=1e-6)
 
 
-@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("network", [networks.laya, networks.deberta])
-def test_auto_keeps_its_promise_on_this_hardware(network, device):
-    makers = network().to(device)
+def test_auto_keeps_its_promise_on_this_hardware(network):
+    makers = network()
     engine = load(makers)
-    assert (engine.name == "fast") == bool(lower_precisions(torch.device(device)))
+    assert (engine.name == "fast") == bool(lower_precisions())
     assert drift(engine, makers) < 0.02
 
 
@@ -138,7 +137,7 @@ def test_small_changes_in_sure_answers_warn_of_large_ones_in_close_calls():
     sure = measure([0.96, 0.04, 0.94, 0.06], [0.95, 0.05, 0.95, 0.05])
     assert sure.largest == pytest.approx(0.01)
     assert sure.worst > LIMIT
-    assert measure([0.505, 0.495, 1.0, 0.0], [0.5, 0.5, 0.9999, 0.0001]).worst < LIMIT
+    assert measure([0.504, 0.496, 1.0, 0.0], [0.5, 0.5, 0.9999, 0.0001]).worst < LIMIT
     assert measure([0.9, 0.1], [1.0, 0.0]).worst == pytest.approx(0.1)
 
 
@@ -153,7 +152,7 @@ def test_the_verdict_is_remembered_by_checkpoint_hardware_and_version(offering, 
     first = load(networks.laya())
     assert not checks()
     assert checks("two")
-    monkeypatch.setattr(choose, "hardware_name", lambda device: "another")
+    monkeypatch.setattr(choose, "cpu_name", lambda: "another")
     assert checks()
     monkeypatch.setattr("decisionlab.engine.verdicts._version", lambda: "next")
     assert checks()
@@ -179,7 +178,6 @@ def test_a_cancelled_check_is_no_verdict(offering):
     assert load(networks.laya()).name == "fast"
 
 
-@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(
     ("read", "is_swapped"),
     [
@@ -189,8 +187,8 @@ def test_a_cancelled_check_is_no_verdict(offering):
         (lambda encoder, batch: encoder(**batch)[0].mean(1), False),  # reads the padding
     ],
 )
-def test_unknown_code_gets_the_fast_encoder_only_if_its_answers_hold(read, is_swapped, device):
-    makers = Unknown(read).to(device)
+def test_unknown_code_gets_the_fast_encoder_only_if_its_answers_hold(read, is_swapped):
+    makers = Unknown(read)
     engine = load(makers, "exact")
     assert (engine.name, isinstance(engine.module.encoder, ModernBert)) == ("exact", is_swapped)
     assert drift(engine, makers) < 1e-5

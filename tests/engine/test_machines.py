@@ -14,8 +14,6 @@ from decisionlab.errors import ModelError
 from decisionlab.settings import Settings
 from support import networks
 
-CPU = torch.device("cpu")
-
 
 @pytest.fixture(autouse=True)
 def kernels_are_tried_afresh():
@@ -43,7 +41,7 @@ def test_private_operators_may_be_missing(monkeypatch):
     monkeypatch.setattr(torch.ops, "quantized", object())
     monkeypatch.setattr(precision, "has_native_bf16", lambda: True)
     assert_right_on_public_operators()
-    assert lower_precisions(CPU) == []
+    assert lower_precisions() == []
 
 
 def test_a_kernel_that_gets_its_sum_wrong_is_not_used():
@@ -58,11 +56,11 @@ def test_a_kernel_that_gets_its_sum_wrong_is_not_used():
 def test_bf16_is_never_tried_without_its_instructions(monkeypatch):
     monkeypatch.delattr(torch.cpu, "_is_avx512_bf16_supported", raising=False)
     monkeypatch.setattr(precision, "works", lambda *_: pytest.fail("This could end the process."))
-    assert lower_precisions(CPU) == []
+    assert lower_precisions() == []
 
 
 def test_bf16_is_offered_exactly_where_the_cpu_has_it():
-    assert bool(lower_precisions(CPU)) == hardware.has_native_bf16()
+    assert bool(lower_precisions()) == hardware.has_native_bf16()
 
 
 @pytest.mark.parametrize("saved_as", [torch.float16, torch.float32])

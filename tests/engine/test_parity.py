@@ -8,16 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from decisionlab.engine.deberta import Deberta
-from decisionlab.engine.graphs import padded_shape
 from decisionlab.engine.laya import Laya
 from decisionlab.engine.modernbert import ModernBert
 from decisionlab.engine.precision import FP32
 from support import networks
-from support.networks import DEVICES, questions, texts
+from support.networks import questions, texts
 
 # The window reaches 16 either way: up to 17 tokens see each other, and past 96 local attention goes band by band.
 LENGTHS = [[14], [17], [18], [33, 33], [96], [97], [200, 14, 129, 64, 65]]
-on_every_device = pytest.mark.parametrize("device", DEVICES)
 
 
 @pytest.fixture(autouse=True)
@@ -38,21 +36,19 @@ def rope(local, full, **more):
 
 
 @cache
-def pair(family, device):
-    makers = {Laya: networks.laya, Deberta: networks.deberta}[family]().to(device)
+def pair(family):
+    makers = {Laya: networks.laya, Deberta: networks.deberta}[family]()
     return makers, family(makers, FP32)
 
 
-@on_every_device
 @pytest.mark.parametrize("parallel", [False, True])
 @pytest.mark.parametrize("lengths", LENGTHS, ids=str)
-def test_laya_on_both_sides_of_the_window(lengths, parallel, device):
-    makers, engine = pair(Laya, device)
-    batch = questions(lengths, device, parallel)
+def test_laya_on_both_sides_of_the_window(lengths, parallel):
+    makers, engine = pair(Laya)
+    batch = questions(lengths, parallel)
     assert_close(engine(**batch), makers(**batch))
 
 
-@on_every_device
 @pytest.mark.parametrize(
     "config",
     [
@@ -60,6 +56,7 @@ def test_laya_on_both_sides_of_the_window(lengths, parallel, device):
         rope(50.0, 1e6),
         rope(1e4, 1e5, rope_type="linear", factor=4.0),
         rope(1e4, 1e5, rope_type="yarn", factor=4.0, original_max_position_embeddings=2048),
+        rope(1e4, 1e5, rope_type="dynamic", factor=2.0),
         {"attention_bias": True, "mlp_bias": True, "norm_bias": True},
         {"global_attn_every_n_layers": 1},
         {"local_attention": 4},
@@ -69,32 +66,29 @@ def test_laya_on_both_sides_of_the_window(lengths, parallel, device):
     ],
     ids=str,
 )
-def test_laya_with_other_settings(config, device):
-    makers, batch = networks.laya(**config).to(device), questions([130, 20, 47], device)
+def test_laya_with_other_settings(config):
+    makers, batch = networks.laya(**config), questions([130, 20, 47])
     assert Laya.covers(makers)
     assert_close(Laya(makers, FP32)(**batch), makers(**batch))
 
 
-@on_every_device
-def test_weights_saved_in_fp16_give_the_same(device):
-    makers, batch = networks.laya().half().float().to(device), questions([70, 20], device)
+def test_weights_saved_in_fp16_give_the_same():
+    makers, batch = networks.laya().half().float(), questions([70, 20])
     assert_close(Laya(makers, FP32)(**batch), makers(**batch))
 
 
-@on_every_device
 @settings(max_examples=15)
 @given(st.lists(st.integers(14, 140), min_size=1, max_size=5))
-def test_a_sequence_is_answered_alike_alone_and_in_any_batch(device, lengths):
-    _, engine = pair(Laya, device)
-    batch = questions(lengths, device)
+def test_a_sequence_is_answered_alike_alone_and_in_any_batch(lengths):
+    _, engine = pair(Laya)
+    batch = questions(lengths)
     alone = {name: each[:1, : lengths[0]] if each.dim() == 2 else each[:1] for name, each in batch.items()}
     assert_close(engine(**batch)[0][:1], engine(**alone)[0])
 
 
-@on_every_device
 @pytest.mark.parametrize("side", ["right", "left"])
-def test_a_bare_encoder_with_padding_on_either_side(side, device):
-    makers, batch = networks.modernbert().to(device), texts([120, 5, 40], device)
+def test_a_bare_encoder_with_padding_on_either_side(side):
+    makers, batch = networks.modernbert(), texts([120, 5, 40])
     if side == "left":
         batch = {name: each.flip(1) for name, each in batch.items()}
     found, real = ModernBert(makers, FP32)(**batch).last_hidden_state, batch["attention_mask"].bool()
@@ -102,15 +96,13 @@ def test_a_bare_encoder_with_padding_on_either_side(side, device):
     assert found.isfinite().all()
 
 
-@on_every_device
 @pytest.mark.parametrize("lengths", [[1], [2, 1], [8], [9, 9], [64, 3, 30], [200, 150]], ids=str)
-def test_deberta_within_and_past_its_position_buckets(lengths, device):
-    makers, engine = pair(Deberta, device)
-    batch = texts(lengths, device)
+def test_deberta_within_and_past_its_position_buckets(lengths):
+    makers, engine = pair(Deberta)
+    batch = texts(lengths)
     assert_close(engine(**batch).logits, makers(**batch).logits)
 
 
-@on_every_device
 @pytest.mark.parametrize(
     "config",
     [
@@ -119,17 +111,12 @@ def test_deberta_within_and_past_its_position_buckets(lengths, device):
         {"norm_rel_ebd": "none"},
         {"type_vocab_size": 2},
         {"num_hidden_layers": 1},
+        {"position_biased_input": True},
     ],
     ids=str,
 )
-def test_deberta_with_other_settings(config, device):
-    makers, batch = networks.deberta(**config).to(device), texts([50, 7], device)
+def test_deberta_with_other_settings(config):
+    makers, batch = networks.deberta(**config), texts([50, 7])
     batch["token_type_ids"] = batch["input_ids"] % 2
     assert Deberta.covers(makers)
     assert_close(Deberta(makers, FP32)(**batch).logits, makers(**batch).logits)
-
-
-def test_graphs_need_few_shapes_and_little_padding():
-    shapes = {size: padded_shape((size, size)) for size in range(1, 513)}
-    assert all(size <= rows <= size * 1.5 and columns == max(rows, 32) for size, (rows, columns) in shapes.items())
-    assert len(set(shapes.values())) == 18

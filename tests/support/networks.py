@@ -1,4 +1,4 @@
-"""Small networks and batches for the engine's tests, on every device that this machine has."""
+"""Small networks and batches for the engine's tests."""
 
 import torch
 from laya.common import DecisionModel, collate_items, parallel_layout
@@ -6,7 +6,6 @@ from transformers import AutoModel, AutoModelForSequenceClassification, DebertaV
 
 from support.checkpoints import _randomised
 
-DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
 SIZES = {"vocab_size": 99, "hidden_size": 64, "intermediate_size": 96, "num_hidden_layers": 4, "num_attention_heads": 2}
 
 
@@ -41,14 +40,14 @@ def deberta(**config):
     return classifier(DebertaV2Config(**SIZES | version_3 | config))
 
 
-def texts(lengths, device="cpu"):
+def texts(lengths):
     """`input_ids` and `attention_mask`, padded on the right."""
     mask = (torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]).long()
     ids = torch.randint(3, 99, mask.shape, generator=torch.Generator().manual_seed(0))
-    return {"input_ids": (ids * mask).to(device), "attention_mask": mask.to(device)}
+    return {"input_ids": ids * mask, "attention_mask": mask}
 
 
-def questions(lengths, device="cpu", parallel=False):
+def questions(lengths, parallel=False):
     """The arguments of Laya's forward pass, with from 2 to 4 options of unequal length. Lengths start at 14."""
     items = []
     for number, (ids, length) in enumerate(zip(texts(lengths)["input_ids"].tolist(), lengths, strict=True)):
@@ -56,4 +55,4 @@ def questions(lengths, device="cpu", parallel=False):
         layout = {"layout": parallel_layout(markers, 14, length)} if parallel else {}
         items.append({"ids": ids[:length], "markers": markers, "qtype": number % 3, **layout})
     batch = collate_items([items], 0)
-    return {name: each.to(device) for name, each in batch.items() if name not in ("label", "meta")}
+    return {name: each for name, each in batch.items() if name not in ("label", "meta")}
