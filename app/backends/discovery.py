@@ -79,7 +79,7 @@ def _load_laya(settings: Settings, loading: Loading) -> Backend:
 
 
 def _local(settings: Settings) -> Iterator[Source]:
-    for root in {root.resolve(): root for root in (settings.models_dir, settings.trained_dir)}:
+    for root in dict.fromkeys([settings.models_dir.absolute(), settings.trained_dir.absolute()]):
         try:
             folders = sorted(path for path in root.iterdir() if not _NOT_MODELS.fullmatch(path.name) and path.is_dir())
         except FileNotFoundError:

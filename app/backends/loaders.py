@@ -26,17 +26,19 @@ def load_repo(
     if (root := Path(repo).expanduser()).is_dir():
         loading.report("Reading its files")
         checkpoint = local_checkpoint(_inside(root, subfolder), family)
+        mend = "Copy the checkpoint again"
     else:
         from .hub import hub_checkpoint
 
         checkpoint = hub_checkpoint(repo, revision, subfolder, family, settings, loading)
+        mend = f"Delete the download with `hf cache rm model/{repo}`"
     loading.report("Loading its weights")
     try:
         return loading.on_device(partial(_build, _loader(family, checkpoint), checkpoint, settings))
     except LabError:
         raise
     except Exception as error:
-        remedy = f"Its files may be damaged. Replace {checkpoint.folder} with a fresh copy, then retry."
+        remedy = f"Its files may be damaged. {mend}, then retry."
         raise ModelError(f"It could not be loaded. {explain(error)}", remedy) from error
 
 

@@ -15,6 +15,7 @@ from .runtime import Tokens
 
 Rows = list[list[int]]
 Words = Counter[str]
+_SIGN_OF_USE = 3  # words
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -65,6 +66,9 @@ class Witness:
         asked = sum(options, instructions)
         overlaps = [(asked & row).total() for row in read]
         own = [row for row, overlap in zip(read, overlaps, strict=True) if overlap == max(overlaps)]
+        if question.type == "noul":  # a layout may have no place for a noul's criteria, which is no cut
+            rest = own[0] - state - instructions
+            options = [option if (option & rest).total() >= _SIGN_OF_USE else Words() for option in options]
         state_read = min((state & row).total() for row in own)
         return [
             *state_cut(state_read, state.total(), "words"),

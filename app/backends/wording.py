@@ -3,11 +3,14 @@
 import math
 from collections.abc import Sequence
 
-from ..decisions import Json, Option, Question, as_text
+from ..decisions import Json, Question, as_text
 from .statements import as_statement
 
-WORDING = "nli-1"
+WORDING = "nli-2"
 """Stored answers and policies are tied to this name. Change it with anything here, or in `statements`."""
+_DEGREE_WORDS = 2  # a level no longer than this names a degree, as "Low" does, and describes no situation
+_DEGREE_TEMPERATURE = 3.0
+_NEIGHBOUR_WEIGHT = 0.3
 
 
 def premise(state: Json) -> str:
@@ -18,16 +21,34 @@ def hypotheses(question: Question) -> list[str]:
     instructions = as_text(question.instructions).strip()
     if question.type == "noul":
         return [as_statement(text) for text in _claims(question) if text]
-    return [f"{instructions} {_option(option)}".strip() for option in question.options]
+    return [f"{instructions} {text}".strip() for text in _options(question)]
 
 
 def probabilities(question: Question, log_odds: Sequence[float]) -> list[float]:
     """`log_odds` has a value for each of the question's hypotheses."""
-    return _softmax([_evidence_for_true(question, log_odds), 0] if question.type == "noul" else log_odds)
+    if question.type == "noul":
+        return _softmax([_evidence_for_true(question, log_odds), 0])
+    if question.type == "score" and all(len(text.split()) <= _DEGREE_WORDS for text in _options(question)):
+        # NLI is very sure, and mostly wrong, about which degree applies.
+        return _shared_with_neighbours(_softmax([odds / _DEGREE_TEMPERATURE for odds in log_odds]))
+    return _softmax(log_odds)
 
 
-def _option(option: Option) -> str:
-    return as_text(option.description) or option.key.replace("_", " ")
+def _options(question: Question) -> list[str]:
+    """Descriptions, or labels where there are none. Both, where descriptions alone do not tell the options apart."""
+    labels = [key.replace("_", " ") for key in question.keys]
+    texts = [as_text(text) or label for label, (_, text) in zip(labels, question.options, strict=True)]
+    return texts if len(set(texts)) == len(texts) else [f"{a}: {b}" for a, b in zip(labels, texts, strict=True)]
+
+
+def _shared_with_neighbours(probs: Sequence[float]) -> list[float]:
+    shared = [0.0] * len(probs)
+    for level, p in enumerate(probs):
+        near = range(max(0, level - 1), min(len(probs), level + 2))
+        total = 1 + _NEIGHBOUR_WEIGHT * (len(near) - 1)
+        for other in near:
+            shared[other] += p * (1 if other == level else _NEIGHBOUR_WEIGHT) / total
+    return shared
 
 
 def _claims(question: Question) -> list[str]:

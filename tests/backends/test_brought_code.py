@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from decisionlab.lab import Lab
-from support.asking import ask, card, probabilities, trusting_lab
+from support.asking import ask, card, flags, probabilities, trusting_lab
 from support.checkpoints import keyword_model, tiny_lightdec
 
 TORCH_ARTHUR = """
@@ -63,6 +63,13 @@ def test_a_model_that_throws_spoils_only_that_answer(tmp_path):
 def test_score_levels_by_text_and_weights_under_another_name(tiny_lab, tmp_path):
     tiny_lightdec(tmp_path / "models" / "texts", score_keys="text", weights="other.safetensors")
     assert probabilities(ask(trusting_lab(), "texts")) == probabilities(ask(tiny_lab, "tiny_lightdec"))
+
+
+def test_criteria_that_a_layout_never_shows_are_not_a_cut(tiny_lab, tmp_path):
+    tiny_lightdec(tmp_path / "models" / "plain", plain_nouls=True)
+    questions = {"q": {"type": "noul", "criteria": {"true": "It is a long story. " * 20, "false": "No, the end"}}}
+    assert not flags(ask(trusting_lab(), "plain", questions=questions), "q")
+    assert "options" in flags(ask(tiny_lab, "tiny_lightdec", questions=questions), "q")
 
 
 @pytest.mark.parametrize("weights", ["weights.pt", "../other/model.safetensors"])

@@ -1,4 +1,5 @@
 import json
+import math
 
 import pytest
 from hypothesis import given
@@ -6,26 +7,54 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 from transformers import pipeline
 
+from decisionlab.backends import wording
 from decisionlab.backends.statements import as_statement
-from decisionlab.backends.wording import hypotheses
 from decisionlab.decisions import Limits, parse_questions
 from support.asking import QUESTIONS, STATE, ask, card, flags, probabilities, trusting_lab
 from support.checkpoints import tiny_nli
 
 
-def worded(**question):
-    return hypotheses(parse_questions({"q": question}, Limits())["q"])
+def parsed(question):
+    return parse_questions({"q": question}, Limits())["q"]
+
+
+@pytest.mark.parametrize(
+    ("question", "log_odds", "probs"),
+    [
+        (
+            {"type": "choice", "instructions": "Why?", "criteria": {"card_arrival": None, "fee": "A charge"}},
+            {"Why? card arrival": math.log(3), "Why? A charge": 0},
+            [0.75, 0.25],
+        ),
+        ({"type": "choice", "criteria": {"a": "Team", "b": "Team"}}, {"a: Team": 0, "b: Team": 0}, [0.5, 0.5]),
+        ({"type": "score", "criteria": ["It can wait", "It cannot"]}, {"It can wait": 0, "It cannot": 99}, [0, 1]),
+        ({"type": "score", "criteria": [1, 2, 3]}, {"1": 0, "2": 99, "3": 0}, [0.1875, 0.625, 0.1875]),
+        ({"type": "noul", "instructions": "Is it late?"}, {"It is late.": math.log(4)}, [0.8, 0.2]),
+        ({"type": "noul", "criteria": {"false": "On time"}}, {"On time": math.log(4)}, [0.2, 0.8]),
+        (
+            {"type": "noul", "instructions": "Late", "criteria": {"true": "Overdue", "false": "On time"}},
+            {"Late": -1, "Overdue": 3, "On time": 2},
+            [0.5, 0.5],
+        ),
+    ],
+)
+def test_wording(question, log_odds, probs):
+    assert wording.hypotheses(parsed(question)) == list(log_odds)
+    assert wording.probabilities(parsed(question), list(log_odds.values())) == pytest.approx(probs, abs=1e-9)
 
 
 @pytest.mark.parametrize("labels", [("contradiction", "ENTAILMENT", "neutral"), ("not_entailment", "entailment")])
 def test_each_pair_is_read_as_transformers_reads_it(tmp_path, labels):
     classify = pipeline("text-classification", str(tiny_nli(tmp_path / "models" / "mine", labels=labels)), top_k=None)
-    odds = []
-    for hypothesis in worded(**QUESTIONS["team"]):
-        scores = {row["label"].lower(): row["score"] for row in classify([{"text": STATE, "text_pair": hypothesis}])[0]}
-        odds.append(scores["entailment"] / (1 - scores["entailment"]))
-    ours = ask(trusting_lab(), "mine", questions={"team": QUESTIONS["team"]})
-    assert probabilities(ours) == pytest.approx([value / sum(odds) for value in odds], abs=1e-4)
+
+    def scores(name):
+        pairs = [{"text": STATE, "text_pair": text} for text in wording.hypotheses(parsed(QUESTIONS[name]))]
+        return [{row["label"].lower(): row["score"] for row in rows} for rows in classify(pairs)]
+
+    odds, [angry] = [each["entailment"] / (1 - each["entailment"]) for each in scores("team")], scores("angry")
+    answers = ask(trusting_lab(), "mine")["answers"]
+    assert list(answers["team"]["probs"].values()) == pytest.approx([each / sum(odds) for each in odds], abs=1e-4)
+    assert answers["angry"]["p_true"] == pytest.approx(angry["entailment"] / (1 - angry.get("neutral", 0)), abs=1e-4)
 
 
 def test_option_order_changes_nothing(tiny_lab):

@@ -58,6 +58,7 @@ def _row(layout, tokenizer, state, question):
         return tokenizer(text, add_special_tokens=False, split_special_tokens=True)["input_ids"]
 
     row = [tokenizer.cls_token_id, *ids(question["instructions"])[: layout["instructions_len"]]]
-    for text in _options(question).values():
+    plain_noul = question["type"] == "noul" and layout.get("plain_nouls")
+    for text in ("Yes", "No") if plain_noul else _options(question).values():
         row += [tokenizer.mask_token_id, *ids(text)[: layout["option_len"]]]
     return [*row, tokenizer.sep_token_id, *ids(state)[: max(0, layout["max_len"] - len(row) - 1)]]
