@@ -49,6 +49,8 @@ MIGRATIONS = [
         probs BLOB NOT NULL,
         PRIMARY KEY (run, model, number)
     );
+    -- A report reads this index alone.
+    CREATE INDEX answers_in_brief ON answers (run, model, number, failed, packed);
     CREATE TABLE batches (
         run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
         model TEXT NOT NULL,

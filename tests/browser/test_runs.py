@@ -38,6 +38,8 @@ def test_a_file_goes_to_a_verdict_and_its_cases_open(page):
     run_with(page, "alpha", "beta")
     expect(page.locator(".verdict-headline")).to_have_text(VERDICT)
     expect(page.locator(".run-charts svg.chart")).to_have_count(3)
+    page.get_by_role("button", name="Deploy this").click()
+    expect(page.get_by_label("Policy name")).to_be_in_viewport()
     page.get_by_role("button", name="Run the probes").click()
     expect(page.get_by_text("Answers that changed, on 50 cases")).to_be_visible()
     assert accessibility_faults(page) == []

@@ -14,6 +14,7 @@ from support.tickets import add_models, stored_answers, ticket_rows, write_ticke
 def loopback_only(monkeypatch):
     for name, value in LOOPBACK_ONLY.items():
         monkeypatch.setenv(name, value)
+    monkeypatch.setattr("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)  # in case Ray was imported earlier
 
 
 def workers():

@@ -98,10 +98,21 @@ function unfinished(report, resume) {
 function findings(report, rejudge, signal) {
   const { verdict, terms, labelled } = report;
   const bounds = select(boundChoices(terms.max_error), String(terms.max_error), rejudge);
+  const deploy = verdict && labelled > 0 ? deployPanel(report) : null;
+  const toDeploy = () => {
+    deploy?.scrollIntoView({ block: "end" });
+    deploy?.querySelector("input")?.focus();
+  };
+  const controls = h(
+    "div.row",
+    h("label.row.note", "Mistakes you can accept", bounds),
+    verdict?.qualifies && button("Deploy this", toDeploy, { class: "primary" }),
+  );
   return [
-    verdict && verdictCard(verdict, terms, labelled > 0 && h("label.row.note", "Mistakes you can accept", bounds)),
+    verdict && verdictCard(verdict, terms, labelled > 0 && controls),
     evidence(report, (title, filter) => openCases(report, title, filter)),
-    verdict && [runProbesPanel(report, signal), labelled > 0 && deployPanel(report)],
+    verdict && runProbesPanel(report, signal),
+    deploy,
     provenance(report),
   ];
 }
