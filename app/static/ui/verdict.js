@@ -7,7 +7,7 @@ import { icon } from "./icons.js";
 /** @param {boolean} acted */
 export const actBadge = (acted) => (acted ? badge("Act", "solid") : badge("Defer", "outline"));
 
-/** An answer's words, marked as matching the reference or not. @param {string} label @param {boolean | null} right null without a reference */
+/** An answer's words, marked as matching the reference or not. @param {import("../lib/dom.js").Child} label @param {boolean | null} right null without a reference */
 export function answerText(label, right) {
   if (right === null) return h("span.answer", h("span", label));
   const meaning = right ? "Matches the reference" : "Differs from the reference";

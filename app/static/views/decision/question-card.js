@@ -75,15 +75,19 @@ function answerRow({ key, result, answer }, question, reference) {
   const model = h("th", { scope: "row" }, modelLabel(key));
   if (!answer) return h("tr", model, h("td", { colspan: 4 }, h("span.row.muted", spinner(), "Deciding")));
   const level = answer.expected_level;
+  const mean =
+    level !== undefined &&
+    h("span.note.level", { title: "The expected level, counting from 0" }, `· mean ${number(level, 1)}`);
   return h(
     "tr",
     { class: modelClass(key) },
     model,
     h(
       "td",
-      answerText(optionLabel(question, answer.choice), reference === undefined ? null : answer.choice === reference),
-      level !== undefined &&
-        h("span.note.level", { title: "The expected level, counting from 0" }, `mean ${number(level, 1)}`),
+      answerText(
+        [optionLabel(question, answer.choice), " ", mean],
+        reference === undefined ? null : answer.choice === reference,
+      ),
       flagNotes(answer.flags),
     ),
     h("td", meter(answer[rule.measure])),

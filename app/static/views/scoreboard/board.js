@@ -108,7 +108,7 @@ function coverage({ models, demos }, width) {
   };
   return coverageChart(curves, {
     width,
-    height: Math.min(width * 1.1, 70 + 85 * Math.max(2, models.length)),
+    height: Math.min(width * 1.1, 50 + 95 * Math.max(2, models.length)),
     onSelect,
   });
 }

@@ -38,11 +38,14 @@ export function headline(ranking, { summary }) {
 }
 
 /** @param {Ranking} ranking */
-export function rankingList(ranking) {
-  const heads = PARTS.map(({ short, label, points }) =>
+export const rankingList = (ranking) => h("ol.ranking", ranking.map(standing));
+
+/** Shown over the first model's parts only. Each part names itself to a screen reader. */
+function partNames() {
+  const names = PARTS.map(({ short, label, points }) =>
     h("span", { title: `${label}: up to ${points} points` }, short),
   );
-  return [h("div.parts.part-names", { "aria-hidden": true }, heads), h("ol.ranking", ranking.map(standing))];
+  return h("div.parts.part-names", { "aria-hidden": true }, names);
 }
 
 /** @param {Ranking[number]} model @param {number} place */
@@ -68,6 +71,7 @@ function standing({ key, score, interval, close }, place) {
     "li",
     { class: modelClass(key) },
     h("div.standing", h("span.place", place + 1), name, figure),
+    place === 0 && partNames(),
     h("div.parts", parts),
   );
 }
