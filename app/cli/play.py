@@ -55,8 +55,10 @@ def show_play(result: Any) -> None:
     if sweep := result["sweep"]:
         rows = [[point["threshold"], *row] for point in sweep for row in table_rows(point["policies"])]
         print_table(["Threshold", *columns], sorted(rows, key=lambda row: row[1]), "By threshold")
-    at = "" if result["threshold"] is None else f" at threshold {result['threshold']:g}"
-    print_table(columns, result["table"]["rows"], f"{result['env']}{at}: means an episode, with 95% intervals")
+    settings = result["options"] | {"threshold": result["threshold"]}
+    given = "".join(f", {name}={str(value).lower()}" for name, value in settings.items() if value is not None)
+    say(f"{result['env']}{given}: means an episode, with 95% intervals")
+    print_table(columns, result["table"]["rows"])
     for name, figures in result["policies"].items():
         if figures["failed"]:
             say(f"{name} failed {figures['failed']} of {figures['episodes']} episodes: {figures['error']}", "red")

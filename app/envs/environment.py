@@ -35,6 +35,7 @@ class Environment:
                 raise InputError(unknown(f"option of {name}", option, rules.options_type.model_fields), (option,))
         self.options = parse_as(rules.options_type, options or {})
         self._episode: Rules[Any, Any] | None = None
+        self._seen = Observation()
 
     def reset(self, task: str | None = None, seed: int = 0) -> Observation:
         """Start an episode of a task, or of the first. The same task and seed give the same episode."""
@@ -102,7 +103,8 @@ class Environment:
     def _observe(self, **outcome: Json) -> Observation:
         steps_left = self.rules.tasks[self._task].max_steps - len(self._rewards)
         common = {"task": self._task, "steps_left": steps_left, **outcome}
-        self._seen: Observation = self._started().observe().model_copy(update=common)
+        seen: Observation = self._started().observe()
+        self._seen = seen.model_copy(update=common)
         return self._seen
 
     def _started(self) -> Rules[Any, Any]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from random import Random
 
-from ..decisions import Ask, Decision, Option, Question, Reading, Result, normalise, write_json
+from ..decisions import Ask, Option, Question, Reading, Result, normalise
 from .contract import Action
 from .environment import QUESTION, Environment
 
@@ -20,18 +20,16 @@ def built_in(env: Environment) -> dict[str, Policy]:
 
 def from_model(ask: Ask, key: str) -> Policy:
     """A model is asked each distinct decision once, however many steps and thresholds lead to it."""
-    known: dict[str, Result] = {}
+    known: dict[object, Result] = {}
 
     def policy(episodes: Sequence[Environment]) -> list[Result]:
         decisions = [episode.decision() for episode in episodes]
-        texts = [write_json(decision.wire()) for decision in decisions]
-        new: list[tuple[str, Decision]] = [
-            pair for pair in dict(zip(texts, decisions, strict=True)).items() if pair[0] not in known
-        ]
+        marks = [(decision.state, decision.questions[QUESTION]) for decision in decisions]
+        new = list({mark: one for mark, one in zip(marks, decisions, strict=True) if mark not in known}.items())
         for start in range(0, len(new), BATCH):
             batch = dict(new[start : start + BATCH])
             known.update(zip(batch, ask(key, list(batch.values())), strict=True))
-        return [known[text] for text in texts]
+        return [known[mark] for mark in marks]
 
     return policy
 

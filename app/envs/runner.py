@@ -3,7 +3,7 @@
 Several thresholds share an episode for as long as they would play it alike, and it forks where they part.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypedDict
 
 from ..decisions import Answer, Flag, Measure, Result, acts, confidence
@@ -42,12 +42,14 @@ def run_episodes(
     starts: Iterable[tuple[str, int]],
     thresholds: Sequence[Threshold] = (None,),
     measure: Measure = "top_prob",
+    on_round: Callable[[int], object] = lambda steps_taken: None,
 ) -> list[Episode]:
     """Play each (task, seed) at each threshold. A step below the threshold is the oracle's."""
     started = [_Live(env, task, seed, thresholds) for task, seed in starts]
     running, ended = started, []
     while running:
         check_stop()
+        on_round(len(running[0].episode["steps"]))
         results = policy([live.env for live in running])
         forks = [fork for live, result in zip(running, results, strict=True) for fork in live.advance(result, measure)]
         ended += [live.episode for live in forks if live.over]

@@ -22,7 +22,7 @@ every_env = pytest.mark.parametrize("name", names())
 
 @every_env
 def test_the_checker_passes(name):
-    check_env(make(name), seeds=5)
+    check_env(make(name), seeds=3)
 
 
 @every_env

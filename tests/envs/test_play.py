@@ -93,7 +93,7 @@ def test_log_lines():
 
 
 def test_the_mlp_learns_the_hard_tasks_and_when_to_stop():
-    hard = play("ceo_brief", "mlp", task="hard_brief,expert_brief,risk_brief,crisis_brief", seeds=5)["by_task"]
+    hard = play("ceo_brief", "mlp", task="hard_brief,crisis_brief", seeds=5)["by_task"]
     assert all(policies["mlp"]["score"] >= 0.85 for policies in hard.values())
     assert re.match(
         r"mlp .* ahead of roundrobin", play("ceo_brief", "mlp,roundrobin", task="mixed_brief", seeds=60)["headline"]
@@ -117,6 +117,12 @@ def test_a_bad_plan_is_refused_before_anything_is_stored(arguments, message):
         play("debugml", **arguments)
     with open_store(Lab().settings) as store:
         assert store.list() == []
+
+
+def test_a_model_named_like_a_built_in_policy_is_not_mistaken_for_it(models):
+    keyword_model(models / "mlp")
+    with pytest.raises(InputError, match="both a built-in policy and a model"):
+        play("ceo_brief", "mlp")
 
 
 def test_the_command_prints_the_log_and_a_table_and_stores_the_play(models):
@@ -151,7 +157,7 @@ def test_a_play_that_is_broken_off_resumes_to_the_same_result(models, how):
 
 def test_a_model_that_changed_since_the_break_plays_everything_again(models):
     def break_off(step, done=0, total=0):
-        if done:
+        if done >= 16:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):

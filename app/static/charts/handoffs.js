@@ -10,10 +10,11 @@ import { hitArea, linePath, mark, niceDomain, plot } from "./basics.js";
 /** @param {{policies: Record<string, Point>}[]} sweep by rising threshold @param {number} at the one to mark @param {number} width */
 export function handoffChart(sweep, at, width) {
   const most = Math.max(1, ...sweep.flatMap(({ policies }) => Object.values(policies).map(({ handoffs }) => handoffs)));
+  const [, right] = niceDomain([0, most]);
   const frame = {
     label: "Score against hand-offs, as the threshold moves",
     width,
-    x: { domain: niceDomain([0, most]), label: "Hand-offs an episode" },
+    x: { domain: /** @type {[number, number]} */ ([-0.03 * right, right]), label: "Hand-offs an episode" },
     y: { domain: niceDomain([0, 1]), label: "Score", format: (/** @type {number} */ value) => number(value, 1) },
   };
   const marked = Object.entries(sweep[at].policies);

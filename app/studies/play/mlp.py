@@ -29,7 +29,8 @@ EPISODES = 600
 MIXED_EPISODES = 4800  # it has to learn to read the request
 ROLLOUTS = 4  # of each seed: they are one another's baseline
 SEEDS_A_BATCH, MIXED_SEEDS_A_BATCH = 2, 8
-ENTROPY_BONUS = 0.05
+ENTROPY_BONUS = 0.2
+FLAGS = len(EXPERTS) + 1
 WORD_BUCKETS = 512
 INPUT_SIZE = 2  # of each flag and each sentence, so that neither drowns the other
 FIRST_TRAINING_SEED = MAX_SEEDS  # no play reaches it
@@ -40,8 +41,9 @@ def mlp_policy(episodes: Sequence[Environment]) -> list[Result]:
     for episode in episodes:
         network = train(episode.observation.task, episode.options)
         with torch.no_grad():
-            probs = dict(zip(ACTIONS, network(_features([episode.observation])).softmax(-1)[0].tolist(), strict=True))
-        results.append(as_result({label: probs[action] for label, action in episode.legal_actions().items()}))
+            shares = network(_features([episode.observation])).softmax(-1)[0].tolist()
+        probs = {action.label: share for action, share in zip(ACTIONS, shares, strict=True)}
+        results.append(as_result({label: probs[label] for label in episode.legal_actions()}))
     return results
 
 
@@ -82,11 +84,13 @@ def _adam(weights: list[Tensor]) -> Callable[[Tensor], None]:
 
 
 def _network(chance: torch.Generator) -> nn.Module:
-    sizes = len(EXPERTS) + 1 + WORD_BUCKETS, HIDDEN, HIDDEN, len(ACTIONS)
+    sizes = FLAGS + WORD_BUCKETS, HIDDEN, HIDDEN, len(ACTIONS)
     first, second, head = (nn.Linear(*shape) for shape in pairwise(sizes))
     for layer, spread in (first, 0.05), (second, HIDDEN**-0.5), (head, 0.01):
         nn.init.normal_(layer.weight, std=spread, generator=chance)
         nn.init.zeros_(layer.bias)
+    # The few flags start with a stronger voice than the many words.
+    nn.init.normal_(first.weight[:, :FLAGS], std=0.25, generator=chance)
     return nn.Sequential(first, nn.Tanh(), second, nn.Tanh(), head)
 
 
@@ -120,7 +124,8 @@ def _roll_out(
     """Play all the episodes together. Returns the features, the action and its advantage, for every step taken."""
     rewards = np.zeros((envs[0].observation.steps_left, len(envs)), np.float32)  # [step, episode]
     taken = np.zeros(rewards.shape, bool)
-    features, choices = [], []
+    features: list[Tensor] = []
+    choices: list[Tensor] = []
     while running := [place for place, env in enumerate(envs) if not env.observation.done]:
         step = len(features)
         features.append(_features([envs[place].observation for place in running]))

@@ -1,6 +1,6 @@
 """What a play is asked to do, checked before any model loads."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ...decisions import Json, Measure
 from ...decisions.shapes import parse_as
 from ...envs import Environment, make
-from ...envs.ceo_brief import CeoBrief
+from ...envs.ceo_brief.rules import CeoBrief
 from ...envs.policies import built_in
 from ...envs.runner import Threshold
 from ...errors import InputError, unknown
@@ -57,16 +57,22 @@ def policy_names(env: Environment) -> list[str]:
     return [*built_in(env), *([MLP] if env.rules is CeoBrief else [])]
 
 
-def plan_play(request: Mapping[str, Json], models: Iterable[str]) -> Plan:
+def plan_play(request: Mapping[str, Json], models: Collection[str]) -> Plan:
     """The request with its defaults written out. Tasks and policies may be separated by commas."""
     lists = {name: split_commas(request[name]) or [] for name in ("tasks", "policies") if name in request}
     plan = parse_as(Plan, {**request, **lists})
     env = plan.make_env()
     plan.options = env.options.model_dump()
     plan.tasks = list(dict.fromkeys(map(env.task_named, plan.tasks or env.rules.tasks)))
-    plan.policies = list(dict.fromkeys(plan.policies or built_in(env)))
-    known = [*policy_names(env), *models]
     for name in plan.policies:
-        if name not in known:
-            raise InputError(unknown(f"policy for {env.name}", name, known), ("policies",))
+        _check_policy(name, env, models)
+    plan.policies = list(dict.fromkeys(plan.policies or built_in(env)))
     return plan
+
+
+def _check_policy(name: str, env: Environment, models: Collection[str]) -> None:
+    own = policy_names(env)
+    if name in own and name in models:
+        raise InputError(f"{name} is both a built-in policy and a model's key. Rename the model.", ("policies",))
+    if name not in own and name not in models:
+        raise InputError(unknown(f"policy for {env.name}", name, [*own, *models]), ("policies",))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import groupby
+from operator import itemgetter
 
 from ...decisions import Json, Measure
 from ...envs import Environment
@@ -13,7 +14,7 @@ from ...store import Run, Store, open_store
 from ..crew import Crew, local_crew
 from ..jobs import Progress, silent
 from .plan import MLP, PLAY, Plan, plan_play
-from .summary import summarise
+from .summary import outcomes, summarise
 
 TOGETHER = 16  # episodes that advance together, and are stored together
 Names = str | Iterable[str] | None
@@ -62,7 +63,8 @@ def resume_play(lab: Lab, store: Store, run_id: str, progress: Progress = silent
         _adopt(store, store.get(run_id), _cards(crew))
         for name in plan.policies:
             _play_policy(name, plan, crew, store, run_id, progress)
-        result = summarise(plan, {name: stored_episodes(store, run_id, name) for name in plan.policies})
+        played = {name: outcomes(stored_episodes(store, run_id, name)) for name in plan.policies}
+        result = summarise(plan, played, {key: member.name for key, member in crew.members.items()})
         store.finish(run_id, result["headline"], result)
     return {"run_id": run_id, "kind": PLAY, **result}
 
@@ -87,17 +89,21 @@ def _adopt(store: Store, run: Run, cards: dict[str, Json]) -> None:
 
 
 def _play_policy(name: str, plan: Plan, crew: Crew, store: Store, run_id: str, progress: Progress) -> None:
-    kept, starts, env = store.kept(run_id, name), plan.starts, plan.make_env()
-    sound = {number for number, forks in kept.items() if not any(episode["failure"] for episode in forks)}
+    starts, env = plan.starts, plan.make_env()
+    sound = {number for number, forks in store.kept(run_id, name).items() if not any(one["failure"] for one in forks)}
     todo = [number for number in range(len(starts)) if number not in sound]
-    policy = _policy(name, env, crew)
+    policy, done = _policy(name, env, crew), plan.policies.index(name) * len(starts) + len(sound)
+    longest = max(env.rules.tasks[task].max_steps for task in plan.tasks)
+
+    def report(steps_taken: int) -> None:
+        progress(f"Playing {name}", done + len(batch) * steps_taken / longest, len(plan.policies) * len(starts))
+
     for first in range(0, len(todo), TOGETHER):
-        done = plan.policies.index(name) * len(starts) + len(sound) + first
-        progress(f"Playing {name}", done, len(plan.policies) * len(starts))
-        numbers = todo[first : first + TOGETHER]
-        episodes = run_episodes(env, policy, [starts[number] for number in numbers], plan.thresholds, plan.measure)
-        forks = [list(group) for _, group in groupby(episodes, lambda episode: (episode["task"], episode["seed"]))]
-        store.keep(run_id, name, dict(zip(numbers, forks, strict=True)))
+        batch = {number: starts[number] for number in todo[first : first + TOGETHER]}
+        episodes = run_episodes(env, policy, batch.values(), plan.thresholds, plan.measure, report)
+        forks = [list(group) for _, group in groupby(episodes, itemgetter("task", "seed"))]
+        store.keep(run_id, name, dict(zip(batch, forks, strict=True)))
+        done += len(batch)
 
 
 def _policy(name: str, env: Environment, crew: Crew) -> Policy:

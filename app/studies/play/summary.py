@@ -1,33 +1,39 @@
 """From episodes to a result: means with intervals by policy, by task and by threshold."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from ...analysis import mean_interval, paired_difference, share_interval
 from ...decisions import Json
 from ...envs.runner import Episode, Threshold
 from .plan import Plan
 
-Played = Mapping[str, Sequence[Episode]]  # by policy
+Outcomes = list[tuple[list[Threshold], dict[str, Json]]]  # an episode's record, and the thresholds that lead to it
+Records = Mapping[str, Sequence[Json]]  # by policy, at one threshold
 COLUMNS = {"score": "Score", "success_rate": "Success rate", "steps": "Steps", "handoffs": "Hand-offs"}
 _CUT_SHORT = {"state", "instructions", "options"}
 
 
-def summarise(plan: Plan, played: Played) -> dict[str, Json]:
-    chosen, standing = _at(played, plan.threshold), _standing(played, plan.threshold)
+def outcomes(episodes: Iterable[Episode]) -> Outcomes:
+    return [(episode["thresholds"], _record(episode)) for episode in episodes]
+
+
+def summarise(plan: Plan, played: Mapping[str, Outcomes], names: Mapping[str, str]) -> dict[str, Json]:
+    """`names` are the models' shown names, by key."""
+    chosen, standing = _at(played, plan.threshold), _standing(played, plan.threshold, names)
     return {
         **plan.model_dump(),
         **standing,
         "by_task": {task: _by_policy(_of_task(chosen, task)) for task in plan.tasks},
-        "sweep": [_standing(played, threshold) for threshold in plan.thresholds if plan.sweep],
+        "sweep": [_standing(played, threshold, names) for threshold in plan.thresholds if plan.sweep],
         "table": {"columns": ["Policy", *COLUMNS.values()], "rows": table_rows(standing["policies"])},
-        "records": [{"policy": name, **_record(episode)} for name, episodes in chosen.items() for episode in episodes],
+        "records": [{"policy": name, **record} for name, records in chosen.items() for record in records],
     }
 
 
-def _standing(played: Played, threshold: Threshold) -> dict[str, Json]:
+def _standing(played: Mapping[str, Outcomes], threshold: Threshold, names: Mapping[str, str]) -> dict[str, Json]:
     policies = _by_policy(chosen := _at(played, threshold))
-    return {"threshold": threshold, "headline": _headline(chosen, policies), "policies": policies}
+    return {"threshold": threshold, "headline": _headline(chosen, policies, names), "policies": policies}
 
 
 def table_rows(policies: Mapping[str, Json]) -> list[list[str]]:
@@ -40,12 +46,12 @@ def _cell(figures: Json, column: str) -> str:
     return f"{figures[column]:{style}}" + (f" ({interval[0]:{style}} to {interval[1]:{style}})" if wide else "")
 
 
-def _at(played: Played, threshold: Threshold) -> Played:
-    return {name: [one for one in episodes if threshold in one["thresholds"]] for name, episodes in played.items()}
+def _at(played: Mapping[str, Outcomes], threshold: Threshold) -> Records:
+    return {name: [record for leading, record in found if threshold in leading] for name, found in played.items()}
 
 
-def _of_task(played: Played, task: str) -> Played:
-    return {name: [one for one in episodes if one["task"] == task] for name, episodes in played.items()}
+def _of_task(played: Records, task: str) -> Records:
+    return {name: [record for record in records if record["task"] == task] for name, records in played.items()}
 
 
 def _record(episode: Episode) -> dict[str, Json]:
@@ -63,8 +69,8 @@ def _record(episode: Episode) -> dict[str, Json]:
     }
 
 
-def _by_policy(played: Played) -> dict[str, Json]:
-    return {name: _figures(list(map(_record, episodes))) for name, episodes in played.items()}
+def _by_policy(played: Records) -> dict[str, Json]:
+    return {name: _figures(records) for name, records in played.items()}
 
 
 def _figures(records: Sequence[Json]) -> dict[str, Json]:
@@ -88,7 +94,7 @@ def _mean(records: Sequence[Json], name: str) -> tuple[float, list[float] | None
     return found["mean"], found["interval"] and [max(floor, end) for end in found["interval"]]
 
 
-def _headline(played: Played, policies: Mapping[str, Json]) -> str:
+def _headline(played: Records, policies: Mapping[str, Json], names: Mapping[str, str]) -> str:
     """The best policy that takes some steps itself, the oracle aside, and whether its lead is more than chance."""
 
     def scoring(name: str) -> str:
@@ -97,9 +103,10 @@ def _headline(played: Played, policies: Mapping[str, Json]) -> str:
 
     acting = [name for name, figures in policies.items() if name != "oracle" and figures["handoffs"] < figures["steps"]]
     best, *rest = sorted(acting or policies, key=lambda name: -policies[name]["score"])
-    sentence = f"{best} scores {scoring(best)}"
+    sentence = f"{names.get(best, best)} scores {scoring(best)}"
     if rest:
-        ours, theirs = ([episode["score"] for episode in played[name]] for name in (best, rest[0]))
+        ours, theirs = ([record["score"] for record in played[name]] for name in (best, rest[0]))
         clear = paired_difference(ours, theirs, bounds=(0, 1))["clear"]
-        sentence += f", {'ahead of' if clear else 'too close to call against'} {rest[0]} at {scoring(rest[0])}"
+        relation = "ahead of" if clear else "too close to call against"
+        sentence += f", {relation} {names.get(rest[0], rest[0])} at {scoring(rest[0])}"
     return f"{sentence}." + (f" The oracle scores {scoring('oracle')}." if acting and "oracle" in policies else "")

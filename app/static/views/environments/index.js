@@ -26,28 +26,31 @@ export async function render({ path: [runId], query, signal }) {
   await getStatus();
   /** @type {Environment[]} */
   const environments = await get("/api/environments", { signal });
-  registerModels(environments.flatMap(({ policies }) => policies.map((key) => ({ key }))));
+  registerModels(environments.flatMap(({ policies }) => policies.map((key) => ({ key, baseline: true }))));
   const run = runId && (await get(`/api/runs/${encodeURIComponent(runId)}`, { signal }));
   if (run && run.kind !== "play") throw new Error(`Run ${runId} is not a play.`);
   /** @type {Result | undefined} */
-  const result = run?.headline && run.policies ? run : undefined;
+  const result = run?.policies ? run : undefined;
   const progress = h("div");
   const outcome = h("div.stack");
 
   /** @param {Promise<Job>} starting */
   async function follow(starting) {
+    let played;
     form.setBusy(true);
     try {
       const started = await starting;
       setQuery({ job: started.id });
       const job = await followJob(progress, started, { signal });
-      if (job.status === "done") return navigate(["environments", job.result?.run_id ?? runId]);
+      played = job.result?.run_id;
     } catch (error) {
       if (isAbort(error)) return;
       fill(progress, errorNotice(error));
     }
     setQuery({ job: null });
     form.setBusy(false);
+    if (played && played === runId) location.reload();
+    else if (played) navigate(["environments", played]);
   }
 
   /** @param {Plan} plan */
@@ -63,15 +66,12 @@ export async function render({ path: [runId], query, signal }) {
     onPlay: (plan) => follow(post("/api/plays", { ...plan, sweep: true })),
     onTask: (plan) => runId || preview(plan),
   });
-  const jobId = query.get("job");
+  const jobId = run?.job?.status === "running" ? run.job.id : query.get("job");
+  const resume = () => follow(post(`/api/runs/${encodeURIComponent(runId)}/resume`));
   if (jobId) follow(get(`/api/jobs/${encodeURIComponent(jobId)}`, { signal }));
-  if (result) fill(outcome, results(result, query, signal));
+  if (result) fill(outcome, results(result, environments, query, signal));
   else if (!runId) preview(form.plan());
-  else if (!jobId)
-    fill(
-      outcome,
-      unfinished(() => follow(post(`/api/runs/${encodeURIComponent(runId)}/resume`))),
-    );
+  else if (!jobId) fill(outcome, unfinished(run.status, resume));
   const lede = "One right answer is not a finished job. Let models play whole episodes, beside scripted baselines.";
   return [pageHeader("Environments", lede), form.element, progress, outcome];
 }
@@ -81,6 +81,8 @@ const planOf = ({ env, tasks, options, policies, seeds }) => {
   return { env, task: tasks[0], options, seeds, policies: Object.keys(policies) };
 };
 
-/** @param {() => void} resume */
-const unfinished = (resume) =>
-  notice("info", h("p", "This play has not finished. Its episodes so far are kept."), button("Resume", resume));
+/** @param {string} status @param {() => void} resume */
+function unfinished(status, resume) {
+  if (status === "running") return notice("info", "This play is still in progress. Come back when it has finished.");
+  return notice("info", h("p", "This play was broken off. Its episodes so far are kept."), button("Resume", resume));
+}

@@ -56,7 +56,7 @@ export function lane(env, key, episode, longest, onStep) {
   }
 
   const timeline = h("div.timeline", { style: { "--steps": Math.max(longest, 8) } }, cells);
-  const head = h("div.row.between", h("h3", modelLabel(key)), status);
+  const head = h("div.lane-head", h("h3", { title: modelName(key) }, modelLabel(key)), status);
   const element = h(
     "section.lane",
     { class: modelClass(key), "aria-label": modelName(key) },

@@ -4,7 +4,7 @@ import { legend, responsive } from "../../charts/basics.js";
 import { handoffChart } from "../../charts/handoffs.js";
 import { get } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
-import { number, percent, plural } from "../../lib/format.js";
+import { number, percent, percentRange, plural } from "../../lib/format.js";
 import { modelLabel, modelName } from "../../lib/models.js";
 import { setQuery } from "../../lib/router.js";
 import { select, slider } from "../../ui/controls.js";
@@ -13,7 +13,7 @@ import { card, table } from "../../ui/layout.js";
 import { theatre } from "./theatre.js";
 import { spoken } from "./words.js";
 
-/** @import { Figure, Figures, Result, Standing } from "./types.js" */
+/** @import { Environment, Figure, Figures, Result, Standing } from "./types.js" */
 
 /** @type {[Figure, string, (value: number) => string][]} */
 const COLUMNS = [
@@ -23,8 +23,8 @@ const COLUMNS = [
   ["handoffs", "Hand-offs", (value) => number(value, 1)],
 ];
 
-/** @param {Result} result @param {URLSearchParams} query @param {AbortSignal} signal */
-export function results(result, query, signal) {
+/** @param {Result} result @param {Environment[]} environments @param {URLSearchParams} query @param {AbortSignal} signal */
+export function results(result, environments, query, signal) {
   /** @type {Standing[]} */
   const standings = result.sweep.length ? result.sweep : [result];
   const placeOf = (/** @type {unknown} */ wanted) =>
@@ -55,16 +55,23 @@ export function results(result, query, signal) {
     onChange: () => setQuery({ threshold: String(standings[at].threshold) }),
   });
   show();
-  const fixed = result.threshold === null ? "" : `, at threshold ${result.threshold}`;
-  const note = `${result.tasks.map(spoken).join(", ")}; ${plural(result.seeds, "seed")}${result.sweep.length ? "" : fixed}. Means an episode, with 95% intervals.`;
   const body = result.sweep.length
     ? h(
-        "div.grid",
+        "div.grid.play-result",
         h("div.stack", threshold, figures),
         h("div.stack.tight", chart, legend(Object.keys(result.policies))),
       )
     : figures;
-  return [card({ title: "Result", note }, headline, body), stage.element];
+  return [card({ title: "Result", note: conditions(result, environments) }, headline, body), stage.element];
+}
+
+/** What was played, since the form above may have been changed. @param {Result} result @param {Environment[]} environments */
+function conditions({ env, tasks, options, seeds, threshold, sweep }, environments) {
+  const about = environments.find(({ name }) => name === env);
+  const moved = about?.options.filter((option) => options[option.name] !== option.default).map(({ title }) => title);
+  const fixed = !sweep.length && threshold !== null && `threshold ${threshold}`;
+  const parts = [about?.title, tasks.map(spoken).join(", "), ...(moved ?? []), plural(seeds, "seed"), fixed];
+  return `${parts.filter(Boolean).join(" · ")}. Means an episode, with 95% intervals.`;
 }
 
 /** @param {Record<string, Figures>} policies */
@@ -72,7 +79,10 @@ function standingTable(policies) {
   const columns = COLUMNS.map(([figure, label, format]) => {
     const cell = (/** @type {string} */ key) => {
       const interval = policies[key].intervals[figure];
-      const range = interval && interval[0] < interval[1] && interval.map(format).join("–");
+      const range =
+        interval &&
+        interval[0] < interval[1] &&
+        (figure === "success_rate" ? percentRange(...interval) : interval.map(format).join("–"));
       return [format(policies[key][figure]), h("span.play-interval", range)];
     };
     return { label, cell, numeric: true };

@@ -9,7 +9,7 @@ import { card } from "../../ui/layout.js";
 import { lane } from "./lane.js";
 
 /** @import { Child } from "../../lib/dom.js" */
-/** @import { Episode, Forks } from "./types.js" */
+/** @import { Forks } from "./types.js" */
 
 const STEP_MS = 1100;
 
@@ -56,15 +56,12 @@ export function theatre(env, { signal, title, note, pickers }) {
   }
 
   function cast() {
-    /** @type {[string, Episode][]} */
     const playing = Object.entries(forks).flatMap(([key, episodes]) =>
-      episodes
-        .filter(({ thresholds }) => thresholds.includes(threshold))
-        .map((episode) => /** @type {[string, Episode]} */ ([key, episode])),
+      episodes.filter(({ thresholds }) => thresholds.includes(threshold)).map((episode) => ({ key, episode })),
     );
     if (!playing.length) return;
-    last = Math.max(...playing.map(([, { steps }]) => steps.length));
-    lanes = playing.map(([key, episode]) => lane(env, key, episode, last, jump));
+    last = Math.max(...playing.map(({ episode }) => episode.steps.length));
+    lanes = playing.map(({ key, episode }) => lane(env, key, episode, last, jump));
     fill(
       stage,
       lanes.map(({ element }) => element),

@@ -1,9 +1,11 @@
 /** ceo_brief: the request, four experts that light up as they are consulted, and the brief that they fill. */
 
-import { h, svg } from "../../../lib/dom.js";
+import { h, loadStyles, svg } from "../../../lib/dom.js";
 import { compact, number, percent } from "../../../lib/format.js";
 import { badge } from "../../../ui/feedback.js";
 import { signed } from "../words.js";
+
+await loadStyles(new URL("./brief.css", import.meta.url));
 
 /** @typedef {{lines: string[], figures: Record<string, any>, citations: Record<string, string>}} Report */
 /**

@@ -1,8 +1,10 @@
 /** debugml: three dials on the pipeline, and the accuracy that comes out of it. */
 
-import { h, svg } from "../../../lib/dom.js";
+import { h, loadStyles, svg } from "../../../lib/dom.js";
 import { number, percent } from "../../../lib/format.js";
 import { signed } from "../words.js";
+
+await loadStyles(new URL("./pipeline.css", import.meta.url));
 
 /**
  * @typedef {import("../types.js").Observation & {accuracy: number, precision: number, recall: number, scaling: boolean,

@@ -1,8 +1,10 @@
 /** model_release: three documents that open as they are inspected, the checklist, and the signal for the launch. */
 
-import { h, svg } from "../../../lib/dom.js";
+import { h, loadStyles, svg } from "../../../lib/dom.js";
 import { icon } from "../../../ui/icons.js";
 import { spoken } from "../words.js";
+
+await loadStyles(new URL("./release.css", import.meta.url));
 
 /**
  * @typedef {import("../types.js").Observation & {document_index: string[], documents: Record<string, string>,
