@@ -77,7 +77,7 @@ function answerRow({ key, result, answer }, question, reference) {
   const level = answer.expected_level;
   const mean =
     level !== undefined &&
-    h("span.note.level", { title: "The expected level, counting from 0" }, `· mean ${number(level, 1)}`);
+    h("span.note.level", { title: "The expected level, counting from 0" }, `Mean level ${number(level, 1)}`);
   return h(
     "tr",
     { class: modelClass(key) },
@@ -85,7 +85,7 @@ function answerRow({ key, result, answer }, question, reference) {
     h(
       "td",
       answerText(
-        [optionLabel(question, answer.choice), " ", mean],
+        [optionLabel(question, answer.choice), mean],
         reference === undefined ? null : answer.choice === reference,
       ),
       flagNotes(answer.flags),
