@@ -4,11 +4,19 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .version import VERSION
+
 if TYPE_CHECKING:
     from .errors import LabError as LabError
     from .lab import Lab as Lab
+    from .studies.compare import run as run
+    from .studies.deployment import cascade as cascade
+    from .studies.deployment import deploy as deploy
+    from .studies.play import play as play
+    from .studies.probes import probe as probe
+    from .studies.training.study import train as train
 
-__version__ = "0.1.0"
+__version__ = VERSION
 
 # The libraries read these as they are imported, so they are set before any of them is.
 os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"

@@ -1,26 +1,32 @@
 """The `decisionlab` command: one small module for each of its commands."""
 
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
-from .. import __version__
 from ..errors import InputError, LabError
+from ..version import VERSION
+from . import cascade, decide, deploy, models, play, policies, run, runs, serve, survey, train
 from .common import say
 from .serve import DEFAULT_PORT, PortOption
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-for _name in ("serve", "models", "decide", "run", "runs", "train", "cascade", "deploy", "policies", "play", "survey"):
-    if find_spec(f"{__name__}.{_name}"):
-        _module = import_module(f"{__name__}.{_name}")
-        if hasattr(_module, "app"):
-            app.add_typer(_module.app, name=_name)
-        else:
-            app.command(_name)(getattr(_module, _name))
+for command in (
+    serve.serve,
+    models.models,
+    decide.decide,
+    run.run,
+    train.train,
+    cascade.cascade,
+    deploy.deploy,
+    play.play,
+):
+    app.command()(command)
+app.add_typer(runs.app, name="runs")
+app.add_typer(policies.app, name="policies")
+app.add_typer(survey.app, name="survey")
 
 
 @app.callback(invoke_without_command=True)
@@ -30,13 +36,11 @@ def _default(
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
     """Which decision model, at what threshold, and how often will it be wrong? With no command, serves the lab."""
-    from .serve import serve
-
     if version:
-        print(__version__)
+        print(VERSION)
         raise typer.Exit
     if context.invoked_subcommand is None:
-        serve(port)
+        serve.serve(port)
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ from .questions import Decision, Question, QuestionType
 
 Measure = Literal["top_prob", "entropy_conf", "laya_conf"]
 MEASURES: tuple[Measure, ...] = get_args(Measure)
-DECIMALS = 6
+_PARTS = 1e6  # probabilities are given to six decimals
 
 
 class Flag(TypedDict):
@@ -65,28 +65,32 @@ def normalise(question: Question, reading: Reading) -> Answer:
     measured = all(flag["kind"] != "no_confidence" for flag in reading.flags)
 
     def measure(value: float) -> float | None:
-        return round(value, DECIMALS) if measured else None
+        return rounded(value) if measured else None
 
     answer: Answer = {
         "type": question.type,
         "choice": question.keys[probs.index(top)],
-        "probs": {key: round(p, DECIMALS) for key, p in zip(question.keys, probs, strict=True)},
+        "probs": dict(zip(question.keys, map(rounded, probs), strict=True)),
         "top_prob": measure(top),
         "entropy_conf": measure(entropy_conf),
         "laya_conf": measure(top if question.type == "noul" else entropy_conf),
         "flags": list(reading.flags),
     }
     if question.type == "score":
-        answer["expected_level"] = round(sum(level * p for level, p in enumerate(probs)), DECIMALS)
+        answer["expected_level"] = rounded(sum(level * p for level, p in enumerate(probs)))
     if question.type == "noul":
         answer["p_true"] = answer["probs"]["true"]
     return answer
 
 
+def rounded(value: float) -> float:
+    return round(value * _PARTS) / _PARTS  # several times quicker than round(value, 6)
+
+
 def _distribution(values: Sequence[float], count: int) -> list[float]:
     if len(values) != count:
         raise ModelError(f"The model gave {len(values)} probabilities for {count} options.")
-    probs = [float(value) for value in values]
+    probs = list(map(float, values))
     total = sum(probs)
     if not (math.isfinite(total) and total > 0 and min(probs) >= 0):
         raise ModelError("The model gave probabilities that are negative, all zero or not numbers.")

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from ..decisions import RUN_LIMITS, Case, Decision, Json, Question, Result, parse_questions, wire_questions, write_json
-from ..decisions.answers import DECIMALS
+from ..decisions.answers import rounded
 from ..errors import NotFound
 from .database import Database
 
@@ -153,7 +153,7 @@ def _split(result: Result) -> tuple[str, bytes]:
 
 def _joined(text: str, packed_probs: bytes, questions: Mapping[str, Question]) -> Result:
     result: Result = json.loads(text)
-    probs = (round(p, DECIMALS) for (p,) in struct.iter_unpack("<f", packed_probs))
+    probs = (rounded(p) for (p,) in struct.iter_unpack("<f", packed_probs))
     for name, answer in result.get("answers", {}).items():
         keys = questions[name].keys
         answer["probs"] = dict(zip(keys, islice(probs, len(keys)), strict=True))

@@ -1,8 +1,6 @@
 """The lab's FastAPI app: the routers, the page, and errors as JSON."""
 
 import mimetypes
-from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
@@ -14,7 +12,7 @@ from starlette.requests import ClientDisconnect
 
 from ..decisions.shapes import input_error
 from ..errors import LabError
-from . import core
+from . import core, environments, openenv, policies, runs, survey, systemone, training
 from .context import Context
 from .replies import error_reply, message_reply
 
@@ -24,13 +22,8 @@ STATIC = Path(__file__).parent.parent / "static"
 def create_app(context: Context) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.context = context
-    app.include_router(core.router)
-    for name in ("runs", "environments", "openenv", "survey", "training", "policies", "systemone"):
-        if find_spec(f"{__package__}.{name}"):
-            try:
-                app.include_router(import_module(f"{__package__}.{name}").router)
-            except Exception as error:
-                print(f"ROUTER {name} IS BROKEN: {error!r}")
+    for routes in (core, runs, training, policies, systemone, environments, openenv, survey):
+        app.include_router(routes.router)
     # Windows' registry may call .js plain text, and browsers refuse such modules.
     mimetypes.add_type("text/javascript", ".js")
     app.mount("/static", StaticFiles(directory=STATIC))

@@ -11,7 +11,6 @@ from fastapi.concurrency import run_in_threadpool
 from starlette.requests import HTTPConnection
 
 from ..decisions import Json, read_json
-from ..decisions.shapes import parse_as as parse_as
 from ..errors import Busy, Forbidden, InputError
 from ..lab import Lab
 from ..stopping import Stop

@@ -5,12 +5,13 @@ from functools import partial
 from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse
 
-from .. import __version__
 from ..decisions import Json, parse_decision
+from ..decisions.shapes import parse_as
 from ..errors import Forbidden, NotFound, unknown
 from ..suites import load_demos, load_groups
+from ..version import VERSION
 from . import stream
-from .context import Body, Ctx, parse_as
+from .context import Body, Ctx
 
 router = APIRouter(prefix="/api")
 router.include_router(stream.router)
@@ -28,7 +29,7 @@ def status(ctx: Ctx) -> Json:
         ctx.lab.schedule(newcomers).start()
     status = ctx.lab.status()
     sizes = {"body_bytes": ctx.settings.max_body_bytes, "upload_bytes": ctx.settings.max_upload_bytes}
-    status["env"] |= {"version": __version__, "limits": vars(ctx.lab.limits) | sizes}
+    status["env"] |= {"version": VERSION, "limits": vars(ctx.lab.limits) | sizes}
     return status
 
 

@@ -8,7 +8,8 @@ from ..decisions.shapes import parse_as
 from ..policies import Shelf
 from ..studies import deployment
 from .context import Body, Ctx
-from .runs import MaxError, store_of
+from .runs import MaxError
+from .stored import store_of
 
 router = APIRouter(prefix="/api")
 

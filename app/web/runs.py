@@ -11,11 +11,10 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import BaseModel, Field
 
-from ..decisions import Decision, Json, Measure
+from ..decisions import Json, Measure
 from ..decisions.shapes import parse_as
-from ..errors import NotFound, quoted
 from ..stopping import Stop
-from ..store import Store, in_progress, memory_store, open_store
+from ..store import in_progress
 from ..studies import browse, compare, export, probes
 from ..studies.crew import local_crew
 from ..studies.jobs import Job, Progress
@@ -23,6 +22,7 @@ from ..studies.report import comparison, report, summary
 from ..studies.resume import resume
 from . import uploads
 from .context import Body, Context, Ctx
+from .stored import store_of
 from .stream import Asked, Item, case_of
 
 SHARED_SECONDS = 1800  # then a visitor's run stops, and frees its job for others
@@ -41,14 +41,6 @@ class NewRun(Asked):
 
 class Sample(BaseModel):
     limit: int = Field(probes.USUAL_SAMPLE, gt=0, le=1000)
-
-
-def store_of(ctx: Context) -> Store:
-    return ctx.service(_store)
-
-
-def _store(ctx: Context) -> Store:
-    return memory_store() if ctx.settings.shared else open_store(ctx.settings)
 
 
 class _RunJobs:
@@ -74,13 +66,6 @@ class _RunJobs:
     def describe(self, run_id: str) -> Json:
         job = self._latest.get(run_id)
         return job and job.describe()
-
-
-def stored_decision(ctx: Context, run_id: str, case_id: int | str) -> Decision:
-    comparison(store_of(ctx), run_id)
-    if not (str(case_id).isdecimal() and len(str(case_id)) < 12):
-        raise NotFound(f"This run has no case {quoted(case_id)}.")
-    return store_of(ctx).sheet(run_id).case(int(case_id)).decision
 
 
 @router.post("/runs", status_code=202)

@@ -10,10 +10,14 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
+from ..analysis import scoreboard
 from ..decisions import Case, Json, Result, parse_decision, write_json
+from ..decisions.shapes import parse_as
 from ..errors import NotFound, unknown
 from ..lab import Lab
-from .context import Body, Context, Ctx, parse_as, stop_when_gone
+from ..suites import load_demos
+from .context import Body, Context, Ctx, stop_when_gone
+from .stored import stored_decision
 
 MAX_DECISIONS = 200
 MAX_ROUNDS = 15  # a scoreboard may take this many times the limit of one decision
@@ -59,8 +63,6 @@ async def stream(
         with stop.watching():
             results = _answer(ctx.lab, keys, cases, send)
         if batch.score and not stop.requested:
-            from ..analysis import scoreboard
-
             send({"summary": scoreboard(cases, results)})
 
     return StreamingResponse(_lines(work), media_type="application/x-ndjson")
@@ -68,15 +70,11 @@ async def stream(
 
 def case_of(ctx: Context, item: Item) -> Case:
     if item.demo is not None:
-        from ..suites import load_demos
-
         demos = {demo.case.id: demo.case for demo in load_demos()}
         if item.demo not in demos:
             raise NotFound(unknown("demo", item.demo, demos))
         return demos[item.demo]
     if item.run is not None:
-        from .runs import stored_decision
-
         return Case("", stored_decision(ctx, item.run, item.case))
     return Case("", parse_decision(item.state, item.questions, ctx.lab.limits))
 

@@ -11,7 +11,7 @@ from ..errors import NotFound
 from ..studies import survey as surveys
 from ..studies.jobs import Progress
 from ..suites import read_table
-from .context import Body, Context, Ctx, parse_as
+from .context import Body, Context, Ctx
 
 MAX_PROMPTS = 2000  # more than a heat map can show
 MAX_LISTED = 20
@@ -33,7 +33,7 @@ class Request(BaseModel):
 
 @router.post("", status_code=202)
 def start(body: Body, ctx: Ctx) -> Json:
-    survey = _survey(ctx, parse_as(Request, body))
+    survey = _survey(ctx(Request, body))
     surveys.check_size(len(survey.scenarios) * len(survey.personas), MAX_PROMPTS)
 
     def work(progress: Progress) -> Json:

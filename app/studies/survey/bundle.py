@@ -9,10 +9,10 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ... import __version__
 from ...decisions import Json
 from ...errors import InputError, NotFound, explain
 from ...suites import read_document, read_file
+from ...version import VERSION
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -32,7 +32,7 @@ def write_bundle(root: Path | None, about: dict[str, Json], tables: Mapping[str,
         **about,
         "row_counts": {name: len(rows) for name, rows in tables.items()},
         "paths": paths,
-        "versions": {"decisionlab": __version__, **{name: version(name) for name in ("pyarrow", "transformers")}},
+        "versions": {"decisionlab": VERSION, **{name: version(name) for name in ("pyarrow", "transformers")}},
     }
     if root is not None:
         folder = root / manifest["stamp"]

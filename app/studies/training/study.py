@@ -9,13 +9,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ... import __version__
 from ...backends.arthur.network import TIERS
 from ...backends.discovery import folder_key
 from ...decisions import Decision, Json, Result
 from ...errors import InputError, ModelError, unknown
 from ...lab import Lab
 from ...suites import Dataset
+from ...version import VERSION
 from ..compare import File, read_dataset
 from ..crew import local_crew
 from ..jobs import Progress, silent
@@ -74,7 +74,7 @@ def train_on(
     record = {"data": data.name, "data_hash": data.hash, "seed": seed, "teacher": teacher or None, **tally._asdict()}
     record |= {"calibrated_on": learnt.calibrated_on, "calibration_accuracy": round(learnt.accuracy, 4)}
     asked = [question.wire() for question in lesson.questions[:MAX_QUESTIONS_NOTED]]
-    config = learnt.checkpoint.config.model_copy(update={"training": record | {"lab": __version__, "questions": asked}})
+    config = learnt.checkpoint.config.model_copy(update={"training": record | {"lab": VERSION, "questions": asked}})
     _publish(replace(learnt.checkpoint, config=config).files(), folder)
     lab.refresh()
     key = folder_key(folder.name) if _is_in_lab(lab, folder) else None
