@@ -51,7 +51,7 @@ class Laya(nn.Module):
             normed = layer.attention_norm(x)
             layer.finish(x, tokens.pack(layer.attend(tokens.pad(layer.query(normed)), normed, tokens)))
         rows = tokens.at(columns)
-        read = x[rows].unflatten(0, columns.shape)
+        read = x[rows].view(*columns.shape, -1)
         for layer in self.layers[-1:]:
             normed = layer.attention_norm(x)
             layer.finish(read, layer.attend(layer.query(normed[rows]).view_as(read), normed, tokens))

@@ -55,12 +55,12 @@ class ModernBert(nn.Module):
 
     def encode(self, ids: Tensor, tokens: Tokens, positions: Tensor | None, options: Tensor | None = None) -> Tensor:
         """[T, width]. With `options` [B, L], tokens of different options (above 0) do not see each other."""
-        x: Tensor = self.first_norm(self.words[tokens.pack(ids)].float())
+        x = self.first_norm(self.words[tokens.pack(ids)].float())
         views = {kind: self._view(kind, x, tokens, positions, options) for kind in set(self.config.layer_types)}
         for layer in self.layers:
             layer.update(x, tokens, views[layer.kind])
-        x = self.final_norm(x)
-        return x
+        hidden: Tensor = self.final_norm(x)
+        return hidden
 
     def _view(self, kind: str, x: Tensor, tokens: Tokens, positions: Tensor | None, options: Tensor | None) -> _View:
         columns = torch.arange(tokens.length)[None]

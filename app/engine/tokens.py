@@ -24,7 +24,7 @@ class Tokens:
     def pad(self, packed: Tensor) -> Tensor:
         """[T, ...] to [B, L, ...]. Padding repeats a real token, so it is finite, and a mask must hide it."""
         flat = packed.index_select(0, self._token_at) if self._has_padding else packed
-        return flat.unflatten(0, (self.count, self.length))
+        return torch.unflatten(flat, 0, (self.count, self.length))
 
     def at(self, columns: Tensor) -> Tensor:
         """Where the tokens in these columns [B, K] lie on the packed axis, as [B * K]."""
@@ -38,7 +38,7 @@ def as_bias(allowed: Tensor) -> Tensor:
 
 def split_heads(x: Tensor, heads: int) -> Tensor:
     """[B, L, H * D] to [B, H, L, D]."""
-    return x.unflatten(-1, (heads, -1)).transpose(1, 2)
+    return torch.unflatten(x, -1, (heads, -1)).transpose(1, 2)
 
 
 def join_heads(x: Tensor) -> Tensor:
