@@ -37,6 +37,10 @@ def load_repo(
         return loading.on_device(partial(_build, _loader(family, checkpoint), checkpoint, settings))
     except LabError:
         raise
+    except ImportError as error:
+        raise ModelError(f"It could not be loaded. {explain(error)}", "Install what it needs, then restart.") from error
+    except MemoryError:
+        raise ModelError("It does not fit in memory.", "Load fewer models, with LOAD_ORDER.") from None
     except Exception as error:
         remedy = f"Its files may be damaged. {mend}, then retry."
         raise ModelError(f"It could not be loaded. {explain(error)}", remedy) from error

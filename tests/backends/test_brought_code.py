@@ -45,6 +45,14 @@ def test_code_without_the_interface_is_named(copy):
     assert "no function decide" in card(Lab(trusted_modeling_sha256=digest(code).upper()), "copy")["error"]
 
 
+def test_code_that_needs_a_missing_package(copy):
+    code = copy("keyword") / "arthur_modeling.py"
+    code.write_text("import not_installed")
+    failed = card(Lab(trusted_modeling_sha256=digest(code)), "copy")
+    assert "not_installed" in failed["error"]
+    assert failed["remedy"].startswith("Install")
+
+
 def test_an_arthur_written_with_torch(copy):
     code = copy("keyword") / "arthur_modeling.py"
     code.write_text(TORCH_ARTHUR)
