@@ -10,7 +10,7 @@ from ..errors import InputError, NotFound, quoted
 from ..studies.jobs import Progress
 from ..studies.play import PLAY, Plan, begin_play, plan_play, policy_names, resume_play
 from .context import Body, Ctx
-from .runs import store_of
+from .stored import store_of
 
 MAX_EPISODES = 2000  # a policy; the command line takes more
 

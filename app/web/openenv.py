@@ -10,11 +10,11 @@ from typing import Annotated
 from fastapi import APIRouter, Request, Response, WebSocket, WebSocketDisconnect
 from pydantic import BaseModel, ConfigDict, Field
 
-from .. import __version__
 from ..decisions import Json, read_json
 from ..decisions.shapes import parse_as
 from ..envs import Environment, State, make, names
 from ..errors import InputError, LabError, NotFound, unknown
+from ..version import VERSION
 from .context import Body, Context, Ctx
 
 MAX_EPISODES = 1024
@@ -126,7 +126,7 @@ async def health(name: str) -> Json:
 
 @router.get("/metadata")
 async def metadata(name: str) -> Json:
-    return {"name": name, "description": make(name).rules.description, "version": __version__}
+    return {"name": name, "description": make(name).rules.description, "version": VERSION}
 
 
 @router.get("/schema")
