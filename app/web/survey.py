@@ -7,6 +7,7 @@ from fastapi import APIRouter
 from pydantic import Base64Bytes, BaseModel
 
 from ..decisions import Json
+from ..decisions.shapes import parse_as
 from ..errors import NotFound
 from ..studies import survey as surveys
 from ..studies.jobs import Progress
@@ -33,7 +34,7 @@ class Request(BaseModel):
 
 @router.post("", status_code=202)
 def start(body: Body, ctx: Ctx) -> Json:
-    survey = _survey(ctx(Request, body))
+    survey = _survey(ctx, parse_as(Request, body))
     surveys.check_size(len(survey.scenarios) * len(survey.personas), MAX_PROMPTS)
 
     def work(progress: Progress) -> Json:

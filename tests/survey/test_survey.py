@@ -78,7 +78,8 @@ def test_a_failed_survey_leaves_its_error_in_a_manifest(lab):
 def test_scenarios_as_people_save_them():
     clean = read_scenarios(table(f"{HEADER}\nBeta,not_owned,misaligned\n"), "")
     assert clean[0]["ctx_recent_affect"] == "negative"
-    messy = "My scenarios;;\r\n\r\nCTX_Token_Kind;ctx owner status;ctx_peer_alignment\r\n;;\r\nbeta;Not owned; MISALIGNED\r\n"
+    header = "CTX_Token_Kind;ctx owner status;ctx_peer_alignment"
+    messy = f"My scenarios;;\r\n\r\n{header}\r\n;;\r\nbeta;Not owned; MISALIGNED\r\n"
     assert read_scenarios(table(messy, "utf-16"), "") == clean
 
 
