@@ -23,7 +23,7 @@ def serve(port: PortOption = DEFAULT_PORT) -> None:
             say("This lab is shared: anyone who can reach it can use it, and it stores no runs.", "yellow")
 
     try:
-        server.serve(settings, None if settings.space_id else port, announce)
+        server.serve(settings, port, announce)
     except KeyboardInterrupt:
         # A load or a forward pass cannot be interrupted, and all that is stored survives a kill, so do not wait.
         sys.stdout.flush()

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, TypeVar
 
@@ -53,20 +53,29 @@ class Context:
             stop.request()
             self._places.release()
 
-    async def with_models(self, request: Request, work: Callable[[], T], rounds: int = 1) -> T:
-        """Do work that calls models: within the limits, off the event loop, and only while the client is there."""
+    async def with_models(self, gone: Callable[[], Awaitable[None]], work: Callable[[], T], rounds: int = 1) -> T:
+        """Do work that calls models: within the limits, off the event loop, and only until `gone` returns."""
         with self.admitted(rounds) as stop, stop.watching():
-            watcher = asyncio.create_task(stop_when_gone(request, stop))
+            watcher = asyncio.create_task(stop_when(gone, stop))
             try:
                 return await run_in_threadpool(work)
             finally:
                 watcher.cancel()
 
 
-async def stop_when_gone(request: Request, stop: Stop) -> None:
-    while (await request.receive())["type"] != "http.disconnect":
-        pass
+async def stop_when(gone: Callable[[], Awaitable[None]], stop: Stop) -> None:
+    await gone()
     stop.request()
+
+
+def leaving(request: Request) -> Callable[[], Awaitable[None]]:
+    """Waits until the request's client has gone."""
+
+    async def gone() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+
+    return gone
 
 
 async def _context(connection: HTTPConnection) -> Context:

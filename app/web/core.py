@@ -11,7 +11,7 @@ from ..errors import Forbidden, NotFound, unknown
 from ..suites import load_demos, load_groups
 from ..version import VERSION
 from . import stream
-from .context import Body, Ctx
+from .context import Body, Ctx, leaving
 
 router = APIRouter(prefix="/api")
 router.include_router(stream.router)
@@ -61,7 +61,7 @@ def groups() -> Json:
 async def decide(request: Request, body: Body, ctx: Ctx) -> Json:
     decision = parse_decision(body.get("state"), body.get("questions"), ctx.lab.limits)
     keys = ctx.lab.select(parse_as(stream.Asked, body).models)
-    return JSONResponse(await ctx.with_models(request, partial(ctx.lab.compare, keys, decision)))
+    return JSONResponse(await ctx.with_models(leaving(request), partial(ctx.lab.compare, keys, decision)))
 
 
 @router.get("/jobs/{job_id}")

@@ -1,22 +1,14 @@
-"""The server: Gradio launches it, because ZeroGPU hooks that, and all but a few paths go to the lab's own app."""
+"""The one app that is served: a few paths go to Gradio and all others to the lab, with the guards around both."""
 
-import asyncio
 import re
-from typing import Any
 
-import gradio as gr
 from fastapi import Request
-from fastapi.concurrency import run_in_threadpool
-from gradio.context import LocalContext
-from spaces.zero.gradio import get_event
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ..decisions import Json, as_text, parse_decision, read_json, state_from_text, write_json
+from ..decisions import Json, as_text, read_json, write_json
 from ..errors import InputError, LabError
-from ..stopping import Stop
-from .app import create_app
-from .context import Context
+from ..settings import Settings
 from .guards import Guards
 from .replies import error_reply
 
@@ -25,49 +17,17 @@ _GRADIO_GETS = re.compile(r"/config|/gradio_api/(info|startup-events|queue/data|
 _GRADIO_POSTS = re.compile(r"/gradio_api/(queue/join|cancel|call/decide)")
 
 
-class Front(gr.Server):  # type: ignore[misc]
-    def __init__(self, context: Context) -> None:
-        super().__init__(openapi_url=None)
-        self._context = context
-        self.api(self._decide, name="decide", concurrency_limit=None)
+def front(lab: ASGIApp, gradio: ASGIApp, settings: Settings) -> ASGIApp:
+    async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
+        method, path = scope.get("method"), scope.get("path", "")
+        if scope["type"] == "lifespan" or (method == "GET" and _GRADIO_GETS.fullmatch(path)):
+            await gradio(scope, receive, send)
+        elif method == "POST" and _GRADIO_POSTS.fullmatch(path):
+            await _post_to_gradio(gradio, Request(scope, receive), send)
+        else:
+            await lab(scope, receive, send)
 
-    def build_middleware_stack(self) -> ASGIApp:
-        gradio, lab = super().build_middleware_stack(), create_app(self._context)
-
-        async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
-            method, path = scope.get("method"), scope.get("path", "")
-            if scope["type"] == "lifespan" or (method == "GET" and _GRADIO_GETS.fullmatch(path)):
-                await gradio(scope, receive, send)
-            elif method == "POST" and _GRADIO_POSTS.fullmatch(path):
-                await _post_to_gradio(gradio, Request(scope, receive), send)
-            else:
-                if scope["type"] == "http":  # ZeroGPU finds the visitor's token here, and charges their own quota
-                    LocalContext.request.set(gr.Request(Request(scope)))
-                await lab(scope, receive, send)
-
-        return Guards(dispatch, self._context.settings)
-
-    async def _decide(self, state: str, questions_json: str, models: str = "") -> dict[str, Any]:
-        """Ask the models about a state. `models` is keys separated by commas, or empty for all."""
-        lab = self._context.lab
-        try:
-            decision = parse_decision(state_from_text(state), read_json(questions_json, "questions_json"), lab.limits)
-            keys = lab.select(models)
-            with self._context.admitted() as stop, stop.watching():
-                watcher = asyncio.create_task(_stop_when_abandoned(stop))
-                try:
-                    return await run_in_threadpool(lab.compare, keys, decision)
-                finally:
-                    watcher.cancel()
-        except LabError as error:
-            raise gr.Error(str(error), print_exception=False) from None
-
-
-async def _stop_when_abandoned(stop: Stop) -> None:
-    event = get_event()
-    while event is None or event.alive:
-        await asyncio.sleep(0.1)
-    stop.request()
+    return Guards(dispatch, settings)
 
 
 async def _post_to_gradio(gradio: ASGIApp, request: Request, send: Send) -> None:

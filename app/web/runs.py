@@ -21,7 +21,7 @@ from ..studies.jobs import Job, Progress
 from ..studies.report import comparison, report, summary
 from ..studies.resume import resume
 from . import uploads
-from .context import Body, Context, Ctx
+from .context import Body, Context, Ctx, leaving
 from .stored import store_of
 from .stream import Asked, Item, case_of
 
@@ -136,4 +136,4 @@ async def probe_decision(request: Request, body: Body, ctx: Ctx) -> Json:
     keys, item = ctx.lab.select(parse_as(Asked, body).models), parse_as(Item, body)
     decision = (await run_in_threadpool(case_of, ctx, item)).decision
     work = partial(probes.probe_decision, ctx.lab, keys, decision)
-    return JSONResponse(await ctx.with_models(request, work, rounds=probes.ROUNDS))
+    return JSONResponse(await ctx.with_models(leaving(request), work, rounds=probes.ROUNDS))

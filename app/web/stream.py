@@ -16,7 +16,7 @@ from ..decisions.shapes import parse_as
 from ..errors import NotFound, unknown
 from ..lab import Lab
 from ..suites import load_demos
-from .context import Body, Context, Ctx, stop_when_gone
+from .context import Body, Context, Ctx, leaving, stop_when
 from .stored import stored_decision
 
 MAX_DECISIONS = 200
@@ -57,7 +57,7 @@ async def stream(
     keys = ctx.lab.select(batch.models)
     stop = until_sent.enter_context(ctx.admitted(rounds=min(len(batch.decisions), MAX_ROUNDS)))
     cases = await run_in_threadpool(lambda: [case_of(ctx, item) for item in batch.decisions])
-    until_sent.callback(asyncio.create_task(stop_when_gone(request, stop)).cancel)
+    until_sent.callback(asyncio.create_task(stop_when(leaving(request), stop)).cancel)
 
     def work(send: Callable[[Json], object]) -> None:
         with stop.watching():

@@ -15,7 +15,7 @@ from ..decisions.shapes import parse_as
 from ..errors import Busy, InputError, LabError, NotFound, TooLarge, quoted
 from ..policies import DEFAULT_ALIAS, Ruling, follow, follow_threshold
 from ..studies.report import USUAL_THRESHOLD
-from .context import Context, Ctx
+from .context import Context, Ctx, leaving
 from .guards import PROTOCOL_BODY_BYTES
 from .served import NotReady, Served
 
@@ -57,7 +57,7 @@ class Call(BaseModel):
 async def system_one(request: Request, ctx: Ctx) -> JSONResponse:
     try:
         work = partial(_answer, ctx, await request.body(), request.headers.get("content-encoding", ""))
-        return _reply(await ctx.with_models(request, work))
+        return _reply(await ctx.with_models(leaving(request), work))
     except LabError as error:
         return _refusal(error)
 

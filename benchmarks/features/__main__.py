@@ -26,8 +26,8 @@ def shown(seconds: float) -> str:
 
 def time_feature(bench: Bench, name: str, rounds: int) -> None:
     workload = WORKLOADS[name]
-    for size in (workload.usual, workload.usual * 10):
-        timings = interleave(workload.calls(bench, size), rounds, warm_ups=int(size == workload.usual))
+    for size, repeats, warm_ups in ((workload.usual, rounds, 1), (workload.usual * 10, 1, 0)):
+        timings = interleave(workload.calls(bench, size), repeats, warm_ups)
         cells = (shown(timings[interface].median) if interface in timings else "" for interface in INTERFACES)
         row(name, f"{size:,} {workload.unit}", *cells)
 
@@ -35,7 +35,7 @@ def time_feature(bench: Bench, name: str, rounds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=[*WORKLOADS, "budgets"], help=", ".join([*WORKLOADS, "budgets"]))
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=3, help="of the usual input; the large one is timed once")
     arguments = parser.parse_args()
     with open_bench() as bench:
         head("Feature", "Input", *INTERFACES)

@@ -42,21 +42,25 @@ class Arthur(Backend):
         )
 
     def predict(self, decisions: Sequence[Decision]) -> list[dict[str, Reading]]:
-        return [self._decide(decision) for decision in decisions]
+        # The rows of a table share their questions, which are then looked up once a batch.
+        distinct = {id(question): question for decision in decisions for question in decision.questions.values()}
+        prepared = {identity: self._recall(question) for identity, question in distinct.items()}
+        return [self._decide(decision, prepared) for decision in decisions]
 
-    def _decide(self, decision: Decision) -> dict[str, Reading]:
+    def _decide(self, decision: Decision, prepared: dict[int, _Prepared]) -> dict[str, Reading]:
         check_stop()
         state = read_state(decision.state)
         vector = self._checkpoint.network.embed(bag(state.text))
         cut = state_cut(state.read, state.size, "bytes", "first")
         readings = {}
         for name, question in decision.questions.items():
-            encoded, temperature, flags = self._recall(question)
+            encoded, temperature, flags = prepared[id(question)]
             probs = softmax(encoded.logits(vector) / temperature)
             readings[name] = Reading(probs.tolist(), cut + flags, tokens=state.read)
         return readings
 
     def _recall(self, question: Question) -> _Prepared:
+        check_stop()
         key = write_json(question.wire())
         if key not in self._prepared:
             if len(self._prepared) >= QUESTIONS_KEPT:
