@@ -78,8 +78,7 @@ def _memory_over_requests(bench: Bench) -> str:
     resident = []
     for seed, count in enumerate((REQUESTS // 10, REQUESTS)):
         for number, (text, _) in enumerate(messages(count, seed)):
-            questions = bench.questions | {"new": {"type": "noul", "instructions": text}}
-            models = [ARTHUR, NLI] if number % 20 == 0 else [ARTHUR]
-            bench.post("/api/decide", state=text, questions=questions, models=models)
+            questions = {"new": {"type": "noul", "instructions": text}}
+            bench.post("/api/decide", state=text, questions=questions, models=[ARTHUR if number % 20 else NLI])
         resident.append(psutil.Process(bench.server_pid).memory_info().rss)
     return ", ".join(f"{size / MB:.0f} MB" for size in resident)
