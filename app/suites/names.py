@@ -24,7 +24,7 @@ TEXT_NAMES = names(
 # Best first: a file with `label` and `label_text` holds numbers in one and their words in the other.
 LABEL_NAMES = names(
     "label_text label_name label labels expected gold ground_truth intent category class target sentiment topic "
-    "answer rating stars kategorie klasse catégorie categoría etiqueta"
+    "answer rating stars team queue department kategorie klasse catégorie categoría etiqueta"
 )
 TAG_NAMES = names("tags tag domain workflow language split source channel segment")
 ID_NAMES = names("id case_id")
