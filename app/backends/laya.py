@@ -10,7 +10,7 @@ import numpy as np
 from laya.common import collate_items, render_options, temp_bucket
 
 from ..decisions import Decision, Flag, Json, Question, Reading
-from ..engine import Engine, pick_device
+from ..engine import Engine, pick_device, placing_weights
 from ..errors import ModelError, quoted
 from ..settings import Settings
 from ..stopping import check_stop
@@ -42,7 +42,7 @@ class _LayoutTokens(Tokens):
 
 class Laya(TorchBackend):
     def __init__(self, checkpoint: Checkpoint, settings: Settings) -> None:
-        with unattended():
+        with unattended(), placing_weights():
             self._agent = agent = laya.load(str(checkpoint.folder.resolve()), device=pick_device(settings))
             self._tokens = agent.tok = _LayoutTokens(agent.tok)
             agent.amp_enabled &= settings.engine == "reference"

@@ -7,7 +7,7 @@ from typing import Any
 from transformers import AutoTokenizer
 
 from ..decisions import Decision, Reading
-from ..engine import Engine, pick_device
+from ..engine import Engine, pick_device, placing_weights
 from ..errors import ModelError, quoted
 from ..settings import Settings
 from .base import Backend
@@ -27,7 +27,7 @@ class TorchCode(TorchBackend):
         settings: Settings,
         tokenizer: Any = None,
     ) -> None:
-        with unattended():
+        with unattended(), placing_weights():
             model, companion = load(str(checkpoint.folder), device=pick_device(settings))
             self._decide = decide
             self._companion = companion if tokenizer is None else tokenizer

@@ -9,7 +9,7 @@ import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from ..decisions import Decision, Flag, Question, Reading, as_text
-from ..engine import Engine, pick_device
+from ..engine import Engine, pick_device, placing_weights
 from ..errors import ModelError
 from ..settings import Settings
 from ..stopping import check_stop
@@ -65,7 +65,7 @@ class Nli(TorchBackend):
         if (entailment := label_index(config, "entail")) is None:
             raise ModelError("Its config.json has no entailment label.", "Use a classifier that was trained for NLI.")
         self._entailment, self._contradiction = entailment, label_index(config, "contradict")
-        with unattended():
+        with unattended(), placing_weights():
             tokenizer, model = _load(checkpoint, pick_device(settings))
             self._tokens = Tokens(tokenizer)
             self._tokens.raw.encode_special_tokens = True  # "[SEP]" in a state is text

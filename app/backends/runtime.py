@@ -59,9 +59,9 @@ class TorchBackend(Backend):
             engine.note,
         )
 
-    def _check(self, engine: Engine) -> list[float]:
+    def _check(self, engine: Engine, part: slice) -> list[float]:
         with torch.inference_mode():
-            answered = self._answer(engine, drift_decisions())
+            answered = self._answer(engine, drift_decisions()[part])
         return [p for readings in answered for reading in readings.values() for p in reading.probs]
 
 

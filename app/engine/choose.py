@@ -55,8 +55,9 @@ class Engine:
             yield batch
 
 
-Check = Callable[[Engine], Sequence[float]]
-"""Answers a fixed set of decisions on an engine, and returns every probability."""
+Check = Callable[[Engine, slice], Sequence[float]]
+"""Answers a part of a fixed set of decisions on an engine, and returns every probability."""
+SAMPLE, WHOLE = slice(1, 4), slice(None)
 
 
 def accelerate(module: nn.Module, settings: Settings, revision: str, check: Check) -> Engine:
@@ -108,7 +109,10 @@ class _Chooser:
         with torch.no_grad():
             module = WAYS[verdict.way](self._fp32, precision).eval()
         name = "exact" if precision is FP32 else "fast"
-        return Engine(module, name, precision.name, self._makers.device, verdict.drift, verdict.note)
+        engine = Engine(module, name, precision.name, self._makers.device, verdict.drift, verdict.note)
+        if precision.splits:
+            self._check(engine, SAMPLE)  # split products learn from their first input, which must not be a user's
+        return engine
 
     def judge(self) -> Verdict:
         expected = self._answers(lambda: replace(self._makers, module=self._fp32))
@@ -136,7 +140,7 @@ class _Chooser:
     def _answers(self, engine: Callable[[], Engine]) -> Sequence[float]:
         """Empty when the engine cannot be built or run."""
         try:
-            return self._check(engine())
+            return self._check(engine(), WHOLE)
         except (Stopped, MemoryError):
             raise  # these say nothing of the checkpoint, and must not be remembered
         except Exception:

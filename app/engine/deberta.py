@@ -5,13 +5,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import scaled_dot_product_attention
 from transformers.modeling_outputs import SequenceClassifierOutput
 from transformers.models.deberta_v2.modeling_deberta_v2 import (
     DebertaV2ForSequenceClassification,
     make_log_bucket_position,
 )
 
+from .attention import attend
 from .precision import Precision
 from .tokens import Tokens, join_heads, split_heads
 
@@ -99,7 +99,7 @@ class _Layer:
             bias[:, :, :, columns].add_(scores.mT)
         if tokens.key_bias is not None:
             bias += tokens.key_bias
-        return join_heads(scaled_dot_product_attention(q, k, v, bias, scale=self.scale))
+        return join_heads(attend(q * self.scale, k, v, bias))
 
     def finish(self, x: Tensor, attended: Tensor) -> Tensor:
         x = self.attention_norm(x.add_(self.out(attended)))

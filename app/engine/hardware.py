@@ -1,7 +1,5 @@
 """What this machine offers: its device, its usable cores and its native number formats."""
 
-import ctypes
-import gc
 import math
 import os
 import platform
@@ -51,7 +49,15 @@ def is_x86() -> bool:
 
 def has_native_bf16() -> bool:
     """Whether the CPU multiplies bf16 itself. oneDNN also accepts bf16 on plain AVX-512, where it is slower."""
-    supported = getattr(torch.cpu, "_is_avx512_bf16_supported", None)
+    return _supports("avx512_bf16")
+
+
+def has_amx() -> bool:
+    return _supports("amx_tile")
+
+
+def _supports(feature: str) -> bool:
+    supported = getattr(torch.cpu, f"_is_{feature}_supported", None)
     return bool(supported and supported())
 
 
@@ -64,10 +70,3 @@ def _cpu_model() -> str:
     with suppress(OSError, StopIteration), Path("/proc/cpuinfo").open(encoding="utf-8") as lines:
         return next(line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     return platform.processor() or platform.machine()
-
-
-def release_memory() -> None:
-    """Give freed weights back to the system. glibc would keep most of them for later."""
-    gc.collect()
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)

@@ -4,8 +4,8 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import scaled_dot_product_attention
 
+from .attention import attend
 from .modernbert import ModernBert
 from .precision import FP32, Precision, rows_of
 from .tokens import Tokens, join_heads, split_heads
@@ -21,8 +21,9 @@ class Laya(nn.Module):
 
     def __init__(self, model: Any, precision: Precision) -> None:
         super().__init__()
-        self.encoder = ModernBert(model.encoder, precision)
-        self.layers = [_HeadLayer(layer, precision) for layer in model.head.layers] if model.head else []
+        self.encoder = ModernBert(model.encoder, precision, knows_read_rows=True)
+        layers = list(model.head.layers) if model.head else []
+        self.layers = [_HeadLayer(layer, precision, FP32 if layer is layers[-1] else precision) for layer in layers]
         self.type_emb, self.act_head = model.type_emb, model.act_head
         self.score_norm, hidden, _, self.score = model.scorer
         self.score_hidden = FP32.pack(hidden, "other", 1)
@@ -38,7 +39,8 @@ class Laya(nn.Module):
         option_ids: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
         tokens = Tokens(attention_mask)
-        x = self.encoder.encode(input_ids, tokens, position_ids, option_ids)
+        markers = tokens.at(marker_pos.clamp(min=0))[marker_mask.flatten()]
+        x = self.encoder.encode(input_ids, tokens, position_ids, option_ids, markers)
         x += self.type_emb(tokens.pack(qtype[:, None].expand_as(input_ids)))
         read = self._head(x, tokens, nn.functional.pad(marker_pos.clamp(min=0), (1, 0)))
         logits = self.score(self.score_hidden(self.score_norm(read[:, 1:]), "gelu")).squeeze(-1)
@@ -59,23 +61,26 @@ class Laya(nn.Module):
 
 
 class _HeadLayer:
-    """A `TransformerEncoderLayer` with its norms first and ReLU, as Laya builds it."""
+    """A `TransformerEncoderLayer` with its norms first and ReLU, as Laya builds it.
 
-    def __init__(self, layer: Any, precision: Precision) -> None:
+    `asking` is the precision of the rows that it updates. In the last layer they are so few that fp32 costs nothing.
+    """
+
+    def __init__(self, layer: Any, precision: Precision, asking: Precision) -> None:
         attention = layer.self_attn
         qkv, width = (attention.in_proj_weight, attention.in_proj_bias), attention.embed_dim
         self.heads = attention.num_heads
         self.attention_norm, self.mlp_norm = layer.norm1, layer.norm2
-        self.query = precision.pack(rows_of(qkv, slice(width)), "other", 1)
+        self.query = asking.pack(rows_of(qkv, slice(width)), "other", 1)
         self.key_value = precision.pack(rows_of(qkv, slice(width, None)), "other", 1)
-        self.out = precision.pack(attention.out_proj, "other", 1)
-        self.up = precision.pack(layer.linear1, "other", 1)
-        self.down = precision.pack(layer.linear2, "other", 1)
+        self.out = asking.pack(attention.out_proj, "other", 1)
+        self.up = asking.pack(layer.linear1, "other", 1)
+        self.down = asking.pack(layer.linear2, "other", 1)
 
     def attend(self, queries: Tensor, normed: Tensor, tokens: Tokens) -> Tensor:
         keys_values = tokens.pad(self.key_value(normed)).float().chunk(2, -1)
         q, k, v = (split_heads(each, self.heads) for each in (queries.float(), *keys_values))
-        return join_heads(scaled_dot_product_attention(q, k, v, tokens.key_bias))
+        return join_heads(attend(q * q.shape[-1] ** -0.5, k, v, tokens.key_bias))
 
     def finish(self, x: Tensor, attended: Tensor) -> None:
         x += self.out(attended)

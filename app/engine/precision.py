@@ -1,17 +1,20 @@
 """Which products run in which number format, and the mixes that `auto` tries."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from torch import Tensor, nn
 
 from .hardware import has_native_bf16
-from .products import ONEDNN_BF16, Centred, Kernel, Product, exact_product, works
+from .products import ONEDNN_BF16, Kernel, Product, exact_product, works
+from .split import Split
 
 Role = Literal["qkv", "other"]
 Weights = tuple[Tensor, Tensor | None]
 EARLY = 0.16  # of the depth: the first 5 of 28 layers
+LATE = 0.75  # the last 7
 
 
 @dataclass(frozen=True)
@@ -19,13 +22,14 @@ class Precision:
     name: str
     kernel: Kernel = exact_product
     keeps_fp32: Callable[[Role, float], bool] = lambda role, depth: False  # depth runs from 0 to 1
-    centres: bool = False  # the inputs of attention; see `Centred`
+    splits: bool = False  # the products that ask for it; see `Split`
+    redoes_from: float = math.inf  # past this depth, the rows that answers are read from are done again in fp32
 
-    def pack(self, layer: nn.Linear | Weights, role: Role, depth: float, centre: Tensor | None = None) -> Product:
+    def pack(self, layer: nn.Linear | Weights, role: Role, depth: float, split: bool = False) -> Product:
         weight, bias = rows_of(layer, slice(None))
         if self.keeps_fp32(role, depth):
             return exact_product(weight, bias)
-        return self.kernel(weight, bias) if centre is None else Centred(self.kernel, weight, bias, centre)
+        return Split(self.kernel, weight, bias) if split and self.splits else self.kernel(weight, bias)
 
 
 def rows_of(layer: nn.Linear | Weights, rows: Tensor | slice) -> Weights:
@@ -43,8 +47,6 @@ def lower_precisions() -> list[Precision]:
 
 
 def bf16_mixes(kernel: Kernel) -> list[Precision]:
-    """Most drift, and its worst cases, come from the early layers. Half of the rest comes from queries and keys."""
-    return [
-        Precision("bf16", kernel, lambda role, depth: depth < EARLY, centres=True),
-        Precision("bf16+fp32", kernel, lambda role, depth: depth < EARLY or role == "qkv"),
-    ]
+    """The worst drift comes from the early layers; most of the rest from queries, keys, and the rows that are read."""
+    bf16 = Precision("bf16", kernel, lambda role, depth: depth < EARLY, splits=True, redoes_from=LATE)
+    return [bf16, replace(bf16, name="bf16+fp32", keeps_fp32=lambda role, depth: depth < EARLY or role == "qkv")]

@@ -66,19 +66,6 @@ class HalfStored(Product):
 
 
 Kernel = Callable[[Tensor, Tensor | None], Product]
-
-
-class Centred(Product):
-    """Rounding errors grow with the values rounded, and much of every input is the same. That part goes in fp32."""
-
-    def __init__(self, kernel: Kernel, weight: Tensor, bias: Tensor | None, centre: Tensor) -> None:
-        self.dtype = torch.float32
-        self._rest, self._centre, self._offset = kernel(weight, None), centre, functional.linear(centre, weight, bias)
-
-    def _multiply(self, x: Tensor) -> Tensor:
-        return self._rest(x - self._centre).float().add_(self._offset)
-
-
 ONEDNN_BF16: Kernel = partial(OneDnn, dtype=torch.bfloat16)
 
 

@@ -12,8 +12,8 @@ class Tokens:
         self.real = attention_mask.bool()  # [B, L]
         self.count, self.length = self.real.shape
         self._slots = self.real.flatten().nonzero().squeeze(1)
-        self._token_at = (self.real.flatten().cumsum(0) - 1).clamp_(min=0)
-        self._has_padding = len(self._slots) < len(self._token_at)
+        self.index = (self.real.flatten().cumsum(0) - 1).clamp_(min=0).view_as(self.real)  # on the packed axis
+        self._has_padding = len(self._slots) < self.real.numel()
         self.key_bias = as_bias(self.real[:, None, None]) if self._has_padding else None  # [B, 1, 1, L]
 
     def pack(self, padded: Tensor) -> Tensor:
@@ -23,12 +23,12 @@ class Tokens:
 
     def pad(self, packed: Tensor) -> Tensor:
         """[T, ...] to [B, L, ...]. Padding repeats a real token, so it is finite, and a mask must hide it."""
-        flat = packed.index_select(0, self._token_at) if self._has_padding else packed
+        flat = packed.index_select(0, self.index.flatten()) if self._has_padding else packed
         return torch.unflatten(flat, 0, (self.count, self.length))
 
     def at(self, columns: Tensor) -> Tensor:
         """Where the tokens in these columns [B, K] lie on the packed axis, as [B * K]."""
-        return self._token_at.view(self.count, self.length).gather(1, columns).flatten()
+        return self.index.gather(1, columns).flatten()
 
 
 def as_bias(allowed: Tensor) -> Tensor:

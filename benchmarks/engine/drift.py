@@ -1,26 +1,26 @@
-"""`python -m benchmarks.engine.drift`: how far each mix moves probabilities from fp32.
-
-Rounding is emulated around fp32 products, so it runs on any CPU, and says nothing about speed.
-"""
+"""`python -m benchmarks.engine.drift`: how far each mix moves probabilities from fp32, on a CPU with bf16."""
 
 import argparse
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import numpy as np
 import torch
 from scipy.linalg import hadamard
-from torch import Tensor
+from torch import Tensor, nn
 
 from decisionlab import Lab
 from decisionlab.backends.drift_set import drift_decisions
 from decisionlab.decisions import Decision
 from decisionlab.engine import choose
 from decisionlab.engine.drift import LIMIT, measure
-from decisionlab.engine.precision import FP32, Precision, bf16_mixes
-from decisionlab.engine.products import Product, exact_product
-from decisionlab.suites import demo_dataset
+from decisionlab.engine.precision import LATE, Precision, Role, Weights, bf16_mixes, lower_precisions, rows_of
+from decisionlab.engine.products import ONEDNN_BF16, Product, exact_product
+from decisionlab.suites import demo_dataset, load_cases, sample
 
 from .report import table
 from .standin import KEY, standin
@@ -29,28 +29,21 @@ Answers = list[np.ndarray]
 _ROTATION = torch.tensor(hadamard(64) / 8, dtype=torch.float32)
 
 
-class EmulatedBf16(Product):
-    """As oneDNN does it: rounded operands, the sum and what follows in fp32, and one rounding at the end."""
-
-    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
-        self.dtype = torch.bfloat16
-        self._sum = exact_product(weight.bfloat16().float(), None if bias is None else bias.bfloat16().float())
-
-    def __call__(self, x: Tensor, then: str = "none") -> Tensor:
-        return self._sum(x.bfloat16(), then).bfloat16()
-
-    def times(self, x: Tensor, factor: Tensor) -> Tensor:
-        return self._sum.times(x.bfloat16(), factor).bfloat16()
-
-
 class EmulatedInt8(Product):
-    """All eight bits, a scale for each token and each output, and a rotation that spreads the outliers."""
+    """All eight bits, and a scale for each token and each output.
 
-    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
-        super().__init__(_rotated_int8(weight), bias)
+    Inputs are centred and smoothed to fit the first that it sees, and a rotation spreads the outliers that remain.
+    """
+
+    _centre: Tensor | None = None
 
     def _multiply(self, x: Tensor) -> Tensor:
-        return super()._multiply(_rotated_int8(x))
+        if self._centre is None:
+            self._centre = x.flatten(0, -2).median(0).values
+            spread = nn.functional.normalize(x.flatten(0, -2) - self._centre).norm(dim=0)
+            self._smoothing = (spread.clamp(min=spread.mean() / 2) / self.weight.norm(dim=0)).sqrt()
+            self._product = exact_product(_rotated_int8(self.weight * self._smoothing), super()._multiply(self._centre))
+        return self._product(_rotated_int8((x - self._centre) / self._smoothing))
 
 
 def _rotated_int8(x: Tensor) -> Tensor:
@@ -59,18 +52,34 @@ def _rotated_int8(x: Tensor) -> Tensor:
     return rotated.div_(step).round_().mul_(step)
 
 
-LADDER = bf16_mixes(EmulatedBf16)
+class LateInt8(Precision):
+    """int8 where it hurts least: in the late layers, whose read rows are done again in fp32."""
+
+    def pack(self, layer: nn.Linear | Weights, role: Role, depth: float, split: bool = False) -> Product:
+        if depth > LATE and role == "other":
+            return EmulatedInt8(*rows_of(layer, slice(None)))
+        return super().pack(layer, role, depth, split)
+
+
+BF16, BF16_FP32 = bf16_mixes(ONEDNN_BF16)
 MIXES = {
-    mix.name: mix
-    for mix in (Precision("plain-bf16", EmulatedBf16), *LADDER, replace(LADDER[0], name="int8", kernel=EmulatedInt8))
+    "bf16": BF16,
+    "bf16+fp32": BF16_FP32,
+    "no-early": replace(BF16, keeps_fp32=lambda role, depth: False),
+    "no-split": replace(BF16, splits=False),
+    "no-redo": replace(BF16, redoes_from=math.inf),
+    "plain-bf16": Precision("plain", ONEDNN_BF16),
+    "int8": replace(BF16, kernel=EmulatedInt8),
+    "late-int8": LateInt8(**vars(BF16)),
 }
 
 
-def answers(model: str, precision: Precision, decisions: Sequence[Decision]) -> Answers:
-    with patch.object(choose, "FP32", precision):  # `exact` then builds this mix, and skips the check
-        lab = Lab(engine="exact", device="cpu", models_dir=standin().parent)
+def answers(model: str, mixes: Sequence[Precision], decisions: Sequence[Decision]) -> Answers:
+    """In the first of `mixes` whatever its drift, or in fp32."""
+    with TemporaryDirectory() as data, patch.multiple(choose, lower_precisions=lambda: mixes, LIMIT=math.inf):
+        lab = Lab(engine="auto", device="cpu", models_dir=standin().parent, dlab_data=data)
         lab.require([model])
-    results = lab.ask(model, decisions)
+    results = [*lab.ask(model, drift_decisions()), *lab.ask(model, decisions)]
     return [np.array(list(answer["probs"].values())) for result in results for answer in result["answers"].values()]
 
 
@@ -79,25 +88,32 @@ def widened(questions: Answers, width: int) -> list[float]:
     return [p for probabilities in questions for p in probabilities**width / sum(probabilities**width)]
 
 
+def figures(found: Answers, expected: Answers, width: int) -> list[object]:
+    checked = sum(len(decision.questions) for decision in drift_decisions())
+    check = measure(widened(found[:checked], width), widened(expected[:checked], width))
+    pairs = zip(found[checked:], expected[checked:], strict=True)
+    moved = np.array([measure(widened([p], width), widened([q], width)).largest for p, q in pairs])
+    drifts = check.largest, check.at_a_tie, np.sqrt(np.mean(moved**2)), moved.max()
+    return [*(f"{each:.4f}" for each in drifts), f"{sum(moved > LIMIT)} of {len(moved)}", check.worst <= LIMIT]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.engine.drift", description=__doc__)
     parser.add_argument("--model", default=KEY)
     parser.add_argument("--mixes", nargs="+", choices=list(MIXES), default=list(MIXES))
-    parser.add_argument("--demos", type=int, help="a sample of this many; all by default")
+    parser.add_argument("--file", type=Path, help="of cases, in place of the demos")
+    parser.add_argument("--cases", type=int, help="a sample of this many; all by default")
     asked = parser.parse_args()
-    decisions = [*drift_decisions(), *(case.decision for case in demo_dataset(asked.demos).cases)]
-    checked = sum(len(decision.questions) for decision in drift_decisions())
-    expected, rows = answers(asked.model, FP32, decisions), []
+    if not lower_precisions():
+        parser.error("this CPU has no native bf16")
+    dataset = load_cases(asked.file.read_bytes(), asked.file.name) if asked.file else demo_dataset()
+    decisions = [case.decision for case in sample(dataset.cases, asked.cases)]
+    expected, rows = answers(asked.model, [], decisions), []
     for name in asked.mixes:
-        found = answers(asked.model, MIXES[name], decisions)
-        for width in (1, 3):
-            inside, outside = (
-                measure(widened(found[part], width), widened(expected[part], width))
-                for part in (slice(checked), slice(checked, None))
-            )
-            figures = (f"{each:.3f}" for each in (inside.largest, inside.at_a_tie, outside.largest))
-            rows.append([name, width, *figures, "yes" if inside.worst <= LIMIT else "no"])
-    print(table(["Mix", "Logit width", "Check: largest", "Check: at a tie", "Demos: largest", "Taken"], rows))
+        found = answers(asked.model, [MIXES[name]], decisions)
+        rows += [[name, width, *figures(found, expected, width)] for width in (1, 3)]
+    header = "Mix", "Logit width", "Check: largest", "At a tie", "Cases: rms", "Largest", "Over the limit", "Taken"
+    print(table(header, rows))
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ class Check:
         self.sharpness, self.calls = sharpness, 0
 
     @torch.inference_mode()
-    def __call__(self, engine):
+    def __call__(self, engine, part=None):
         self.calls += 1
         is_laya = hasattr(engine.module, "act_head")
         logits = engine.module(**(questions if is_laya else texts)([40, 20, 110]))[0]
@@ -133,6 +133,14 @@ def test_auto_steps_past_a_mix_that_fails(bad, offering):
     assert bad.name in engine.note
 
 
+def test_an_answer_does_not_depend_on_what_was_asked_first(offering):
+    offering(*BF16)
+    checked, remembered = load(networks.laya()), load(networks.laya())
+    with torch.inference_mode():
+        remembered.module(**questions([14, 77]))
+    assert Check()(checked) == Check()(remembered)
+
+
 def test_small_changes_in_sure_answers_warn_of_large_ones_in_close_calls():
     sure = measure([0.96, 0.04, 0.94, 0.06], [0.95, 0.05, 0.95, 0.05])
     assert sure.largest == pytest.approx(0.01)
@@ -146,7 +154,7 @@ def test_the_verdict_is_remembered_by_checkpoint_hardware_and_version(offering, 
         check = Check()
         engine = load(networks.laya(), revision=revision, check=check)
         assert (engine.precision, engine.drift, engine.note) == (first.precision, first.drift, first.note)
-        return check.calls > 0
+        return check.calls > 1  # the first is only the sample
 
     offering(*BF16)
     first = load(networks.laya())
@@ -169,7 +177,7 @@ def test_a_damaged_or_unwritable_memory_only_costs_a_check(offering, tmp_path):
 
 
 def test_a_cancelled_check_is_no_verdict(offering):
-    def cancelled(engine):
+    def cancelled(engine, part):
         raise Stopped("Cancelled.")
 
     offering(*BF16)

@@ -5,9 +5,8 @@ import platform
 
 import pytest
 import torch
-from torch.nn import functional
 
-from decisionlab.engine import hardware, pick_device, precision, products
+from decisionlab.engine import attention, hardware, pick_device, placing_weights, precision, products
 from decisionlab.engine.laya import Laya
 from decisionlab.engine.precision import FP32, lower_precisions
 from decisionlab.errors import ModelError
@@ -70,17 +69,26 @@ def test_packing_loses_nothing_of_a_weight(saved_as, scale):
     assert torch.equal(products.exact_product(weight, None)(torch.eye(53)), weight.T)
 
 
-def test_centring_cuts_the_rounding_error_of_inputs_that_are_much_alike():
-    def bf16(weight, bias):
-        return products.Product(weight, bias, torch.bfloat16)
+@pytest.mark.parametrize("onednn", [False, True])
+def test_attention_is_the_same_by_either_route_and_leaves_torch_as_it_was(onednn, monkeypatch):
+    monkeypatch.setattr(attention, "_onednn_helps", lambda: onednn and not hardware.has_amx())
+    q, k, v, bias = torch.randn(4, 2, 4, 64, 64, generator=torch.Generator().manual_seed(0))
+    expected = ((q.double() @ k.double().mT + bias).softmax(-1) @ v.double()).float()
+    torch.testing.assert_close(attention.attend(q, k, v, bias), expected, atol=5e-5, rtol=0)
+    assert torch.get_float32_matmul_precision() == "highest"
 
-    weight, spread, centre = torch.randn(3, 64, 64, generator=torch.Generator().manual_seed(0))
-    x, bias = spread + 10 * centre[0], centre[1]
-    plain, centred = (
-        (product(x) - functional.linear(x, weight, bias)).abs().max()
-        for product in (bf16(weight, bias), products.Centred(bf16, weight, bias, 10 * centre[0]))
-    )
-    assert 0 < centred < plain / 5
+
+def test_amx_never_gets_leave_to_round(monkeypatch):
+    monkeypatch.setattr(attention, "has_amx", lambda: True)
+    monkeypatch.setattr(attention, "_on_onednn", lambda: pytest.fail("AMX would round the scores to bf16."))
+    assert not attention._onednn_helps.__wrapped__()
+
+
+def test_a_users_own_size_of_the_kernel_cache_stands(monkeypatch):
+    monkeypatch.setenv("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "500")
+    monkeypatch.delenv("LRU_CACHE_CAPACITY", raising=False)
+    with placing_weights():
+        assert (os.environ["ONEDNN_PRIMITIVE_CACHE_CAPACITY"], os.environ["LRU_CACHE_CAPACITY"]) == ("500", "64")
 
 
 @pytest.mark.parametrize(

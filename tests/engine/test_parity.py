@@ -14,8 +14,8 @@ from decisionlab.engine.precision import FP32
 from support import networks
 from support.networks import questions, texts
 
-# The window reaches 16 either way: up to 17 tokens see each other, and past 96 local attention goes band by band.
-LENGTHS = [[14], [17], [18], [33, 33], [96], [97], [200, 14, 129, 64, 65]]
+# The window reaches 16 either way: up to 17 tokens see each other, and past 64 local attention goes band by band.
+LENGTHS = [[14], [17], [18], [33, 33], [64], [65], [96], [97], [200, 14, 129, 64, 65]]
 
 
 @pytest.fixture(autouse=True)
