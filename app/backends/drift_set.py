@@ -3,6 +3,7 @@
 from functools import cache
 
 from ..decisions import Decision, Json, Limits, parse_decision
+from ..engine import Part
 
 
 def _choice(instructions: str, criteria: Json) -> Json:
@@ -29,7 +30,29 @@ _HANDOVER = (
     "turned out to be a loose sensor wire and we scrapped 900 kg for nothing, so please do not overreact."
 )
 
-_CASES: list[tuple[Json, list[Json]]] = [
+Cases = list[tuple[Json, list[Json]]]
+# What the engine learns typical inputs from. It is kept out of the check, which would otherwise flatter it.
+_SAMPLE: Cases = [
+    (
+        "We booked the hall for the 14th and paid the deposit in March. Yesterday the caretaker told us that the floor "
+        "is being sanded that week, and that nobody had heard of our booking. The invitations have gone out to eighty "
+        "people. I would like to know today whether we can have another room, or else get the deposit back.",
+        [
+            _choice("What does the writer want most?", {"room": "Another place", "money": "A refund", "apology": None}),
+            _noul("The booking was confirmed", true="There is proof of it", false="Nothing shows it"),
+        ],
+    ),
+    (
+        {
+            "task": "Rotate the staging database password",
+            "steps": [{"tool": "vault.read", "ok": True}, {"tool": "sql", "ok": False, "error": "permission denied"}],
+            "note": "The agent now proposes to try the same statement with the production admin account.",
+        },
+        [_score("How risky is the next step?", "Harmless", "Needs care", "Dangerous"), _noul("Should it go ahead?")],
+    ),
+    ("Where is the nearest branch?", [_choice("What is the topic?", ["accounts", "places", "opening_hours", "other"])]),
+]
+_CHECK: Cases = [
     ("Fine, I guess.", [_noul("The writer is satisfied"), _choice("What is the tone?", ["warm", "neutral", "cold"])]),
     (
         "The invoice page times out, so I may have paid twice. No rush, but our audit starts on Thursday.",
@@ -71,13 +94,34 @@ _CASES: list[tuple[Json, list[Json]]] = [
             _noul("This is fraud"),
         ],
     ),
+    (
+        {
+            "claim": {"item": "laptop", "value": 1450, "cause": "Left on a train, and not handed in since"},
+            "policy": {"covers": ["theft", "accidental damage"], "excess": 100, "started_days_ago": 12},
+            "history": "One claim for a phone two years ago, which was paid in full.",
+        },
+        [
+            _noul("The policy covers this loss", true="The cause is listed", false="The cause is not listed"),
+            _choice("What should the handler do?", {"pay": "Settle now", "query": "Ask for proof", "decline": None}),
+            _score("How suspicious is the claim?", "Not at all", "Slightly", "Very"),
+        ],
+    ),
+    (
+        "The draft says that the new filter cut false alarms by half, and cites the March trial. That trial ran on two "
+        "of the nine sites, for a fortnight, and its report gives a fall of between a fifth and two thirds. The editor "
+        "has asked for a yes or a no before the newsletter goes out at noon.",
+        [
+            _noul("Does the source support the sentence?"),
+            _choice("What should the editor do?", ["publish", "soften_the_claim", "cut_it", "ask_the_author"]),
+        ],
+    ),
     (_HANDOVER, [_noul("Should the yoghurt ship at 09:00?"), _score("How serious is it?", "Minor", "Serious")]),
 ]
 
 
 @cache
-def drift_decisions() -> list[Decision]:
+def drift_decisions(part: Part = "check") -> list[Decision]:
     return [
         parse_decision(state, {f"q{number}": question for number, question in enumerate(questions)}, Limits())
-        for state, questions in _CASES
+        for state, questions in {"sample": _SAMPLE, "check": _CHECK}[part]
     ]

@@ -13,7 +13,7 @@ from transformers import dynamic_module_utils
 from transformers.utils import logging
 
 from ..decisions import Decision, Reading
-from ..engine import Engine, accelerate
+from ..engine import Engine, Part, accelerate
 from ..settings import Settings
 from .base import Backend, Facts
 from .checkpoint import Checkpoint
@@ -59,9 +59,9 @@ class TorchBackend(Backend):
             engine.note,
         )
 
-    def _check(self, engine: Engine, part: slice) -> list[float]:
+    def _check(self, engine: Engine, part: Part) -> list[float]:
         with torch.inference_mode():
-            answered = self._answer(engine, drift_decisions()[part])
+            answered = self._answer(engine, drift_decisions(part))
         return [p for readings in answered for reading in readings.values() for p in reading.probs]
 
 

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import torch
 from torch import nn
@@ -17,7 +18,7 @@ from .drift import LIMIT, Drift, measure
 from .hardware import cpu_name
 from .laya import Laya
 from .modernbert import ModernBert
-from .precision import FP32, Precision, lower_precisions
+from .precision import EARLY, EARLY_IN_MODERNBERT, FP32, Precision, lower_precisions
 from .swap import swap_encoders, swap_linears
 from .verdicts import Verdict, remembered
 
@@ -55,9 +56,9 @@ class Engine:
             yield batch
 
 
-Check = Callable[[Engine, slice], Sequence[float]]
-"""Answers a part of a fixed set of decisions on an engine, and returns every probability."""
-SAMPLE, WHOLE = slice(1, 4), slice(None)
+Part = Literal["sample", "check"]
+Check = Callable[[Engine, Part], Sequence[float]]
+"""Answers one of two fixed sets of decisions on an engine, and returns every probability."""
 
 
 def accelerate(module: nn.Module, settings: Settings, revision: str, check: Check) -> Engine:
@@ -69,7 +70,8 @@ def accelerate(module: nn.Module, settings: Settings, revision: str, check: Chec
         return replace(makers, note="On a GPU, the makers' code runs.")
     if makers.precision == "int8":
         return replace(makers, note="Its weights are quantised, so the makers' code runs.")
-    lower = lower_precisions() if settings.engine == "auto" else []
+    early = EARLY_IN_MODERNBERT if _has_modernbert(module) else EARLY
+    lower = lower_precisions(early) if settings.engine == "auto" else []
     chooser = _Chooser(makers, lower, check)
     if chooser.written_for and not lower:
         verdict = Verdict(way=chooser.written_for)
@@ -80,6 +82,10 @@ def accelerate(module: nn.Module, settings: Settings, revision: str, check: Chec
     if settings.engine == "auto" and not engine.note:
         return replace(engine, note="This CPU has no bf16 instructions that the engine can use, so it runs in fp32.")
     return engine
+
+
+def _has_modernbert(module: nn.Module) -> bool:
+    return any(map(ModernBert.covers, module.modules()))
 
 
 def _as_it_comes(module: nn.Module) -> Engine:
@@ -111,7 +117,7 @@ class _Chooser:
         name = "exact" if precision is FP32 else "fast"
         engine = Engine(module, name, precision.name, self._makers.device, verdict.drift, verdict.note)
         if precision.splits:
-            self._check(engine, SAMPLE)  # split products learn from their first input, which must not be a user's
+            self._check(engine, "sample")  # split products learn from their first input, which must not be a user's
         return engine
 
     def judge(self) -> Verdict:
@@ -129,8 +135,7 @@ class _Chooser:
 
     def _ways_that_match(self, expected: Sequence[float]) -> Iterator[str]:
         """Unknown code may use its parts in any way, so each swap must give that code's own answers."""
-        has_encoder = any(map(ModernBert.covers, self._fp32.modules()))
-        for way in ["encoders", "linears"] if has_encoder else ["linears"]:
+        for way in ["encoders", "linears"] if _has_modernbert(self._fp32) else ["linears"]:
             if self._drift(Verdict(way=way), expected).largest <= EXACT_DRIFT:
                 yield way
 
@@ -140,7 +145,7 @@ class _Chooser:
     def _answers(self, engine: Callable[[], Engine]) -> Sequence[float]:
         """Empty when the engine cannot be built or run."""
         try:
-            return self._check(engine(), WHOLE)
+            return self._check(engine(), "check")
         except (Stopped, MemoryError):
             raise  # these say nothing of the checkpoint, and must not be remembered
         except Exception:

@@ -13,8 +13,10 @@ from .split import Split
 
 Role = Literal["qkv", "other"]
 Weights = tuple[Tensor, Tensor | None]
-EARLY = 0.16  # of the depth: the first 5 of 28 layers
-LATE = 0.75  # the last 7
+# As shares of a network's depth:
+EARLY = 0.16  # 2 of DeBERTa's 12 layers
+EARLY_IN_MODERNBERT = 0.32  # 9 of 28. There a rounding error can tip a token into becoming an attention sink
+LATE = 0.75  # the last 7 of 28
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,12 @@ def rows_of(layer: nn.Linear | Weights, rows: Tensor | slice) -> Weights:
 FP32 = Precision("fp32")
 
 
-def lower_precisions() -> list[Precision]:
+def lower_precisions(early: float = EARLY) -> list[Precision]:
     """Fastest first. On a CPU without bf16 instructions, even trying the kernel can end the process."""
-    return bf16_mixes(ONEDNN_BF16) if has_native_bf16() and works(ONEDNN_BF16) else []
+    return bf16_mixes(ONEDNN_BF16, early) if has_native_bf16() and works(ONEDNN_BF16) else []
 
 
-def bf16_mixes(kernel: Kernel) -> list[Precision]:
+def bf16_mixes(kernel: Kernel, early: float = EARLY) -> list[Precision]:
     """The worst drift comes from the early layers; most of the rest from queries, keys, and the rows that are read."""
-    bf16 = Precision("bf16", kernel, lambda role, depth: depth < EARLY, splits=True, redoes_from=LATE)
-    return [bf16, replace(bf16, name="bf16+fp32", keeps_fp32=lambda role, depth: depth < EARLY or role == "qkv")]
+    bf16 = Precision("bf16", kernel, lambda role, depth: depth < early, splits=True, redoes_from=LATE)
+    return [bf16, replace(bf16, name="bf16+fp32", keeps_fp32=lambda role, depth: depth < early or role == "qkv")]

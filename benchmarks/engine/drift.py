@@ -2,7 +2,7 @@
 
 import argparse
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -61,22 +61,28 @@ class LateInt8(Precision):
         return super().pack(layer, role, depth, split)
 
 
-BF16, BF16_FP32 = bf16_mixes(ONEDNN_BF16)
-MIXES = {
-    "bf16": BF16,
-    "bf16+fp32": BF16_FP32,
-    "no-early": replace(BF16, keeps_fp32=lambda role, depth: False),
-    "no-split": replace(BF16, splits=False),
-    "no-redo": replace(BF16, redoes_from=math.inf),
-    "plain-bf16": Precision("plain", ONEDNN_BF16),
-    "int8": replace(BF16, kernel=EmulatedInt8),
-    "late-int8": LateInt8(**vars(BF16)),
+def _bf16(early: float) -> Precision:
+    return bf16_mixes(ONEDNN_BF16, early)[0]
+
+
+# Each takes the share of the depth that the network keeps in fp32.
+MIXES: dict[str, Callable[[float], Precision]] = {
+    "bf16": _bf16,
+    "bf16+fp32": lambda early: bf16_mixes(ONEDNN_BF16, early)[1],
+    "half-early": lambda early: _bf16(early / 2),
+    "no-early": lambda _: _bf16(0),
+    "no-split": lambda early: replace(_bf16(early), splits=False),
+    "no-redo": lambda early: replace(_bf16(early), redoes_from=math.inf),
+    "plain-bf16": lambda _: Precision("plain", ONEDNN_BF16),
+    "int8": lambda early: replace(_bf16(early), kernel=EmulatedInt8),
+    "late-int8": lambda early: LateInt8(**vars(_bf16(early))),
 }
 
 
-def answers(model: str, mixes: Sequence[Precision], decisions: Sequence[Decision]) -> Answers:
-    """In the first of `mixes` whatever its drift, or in fp32."""
-    with TemporaryDirectory() as data, patch.multiple(choose, lower_precisions=lambda: mixes, LIMIT=math.inf):
+def answers(model: str, mix: str | None, decisions: Sequence[Decision]) -> Answers:
+    """In that mix whatever its drift, or in fp32."""
+    forced = {"lower_precisions": lambda early: [MIXES[mix](early)] if mix else [], "LIMIT": math.inf}
+    with TemporaryDirectory() as data, patch.multiple(choose, **forced):
         lab = Lab(engine="auto", device="cpu", models_dir=standin().parent, dlab_data=data)
         lab.require([model])
     results = [*lab.ask(model, drift_decisions()), *lab.ask(model, decisions)]
@@ -103,14 +109,15 @@ def main() -> None:
     parser.add_argument("--mixes", nargs="+", choices=list(MIXES), default=list(MIXES))
     parser.add_argument("--file", type=Path, help="of cases, in place of the demos")
     parser.add_argument("--cases", type=int, help="a sample of this many; all by default")
+    parser.add_argument("--seed", type=int, default=0, help="of the sample")
     asked = parser.parse_args()
     if not lower_precisions():
         parser.error("this CPU has no native bf16")
     dataset = load_cases(asked.file.read_bytes(), asked.file.name) if asked.file else demo_dataset()
-    decisions = [case.decision for case in sample(dataset.cases, asked.cases)]
-    expected, rows = answers(asked.model, [], decisions), []
+    decisions = [case.decision for case in sample(dataset.cases, asked.cases, asked.seed)]
+    expected, rows = answers(asked.model, None, decisions), []
     for name in asked.mixes:
-        found = answers(asked.model, [MIXES[name]], decisions)
+        found = answers(asked.model, name, decisions)
         rows += [[name, width, *figures(found, expected, width)] for width in (1, 3)]
     header = "Mix", "Logit width", "Check: largest", "At a tie", "Cases: rms", "Largest", "Over the limit", "Taken"
     print(table(header, rows))

@@ -54,7 +54,7 @@ class Unknown(torch.nn.Module):
 
 @pytest.fixture
 def offering(monkeypatch):
-    return lambda *precisions: monkeypatch.setattr(choose, "lower_precisions", lambda: list(precisions))
+    return lambda *precisions: monkeypatch.setattr(choose, "lower_precisions", lambda early: list(precisions))
 
 
 def load(module, engine="auto", revision="one", check=None, **settings):
@@ -139,6 +139,18 @@ def test_an_answer_does_not_depend_on_what_was_asked_first(offering):
     with torch.inference_mode():
         remembered.module(**questions([14, 77]))
     assert Check()(checked) == Check()(remembered)
+
+
+@pytest.mark.parametrize(
+    ("network", "depth", "layers_in_fp32"),
+    [(networks.laya, 28, 9), (networks.deberta, 12, 2)],
+)
+def test_the_early_layers_stay_in_fp32(network, depth, layers_in_fp32, monkeypatch):
+    monkeypatch.setattr(choose, "lower_precisions", partial(bf16_mixes, partial(Product, dtype=torch.bfloat16)))
+    monkeypatch.setattr(choose, "LIMIT", 1.0)
+    module = load(network(num_hidden_layers=depth)).module
+    layers = [layer.finish for layer in module.encoder.layers] if network is networks.laya else module.layers
+    assert [layer.up.dtype == torch.float32 for layer in layers] == [each < layers_in_fp32 for each in range(depth)]
 
 
 def test_small_changes_in_sure_answers_warn_of_large_ones_in_close_calls():
