@@ -23,7 +23,7 @@ from .swap import swap_encoders, swap_linears
 from .verdicts import Verdict, remembered
 
 EXACT_DRIFT = 0.0002
-BATCH_TOKENS = {"cpu": 1024, "cuda": 8192}
+BATCH_TOKENS = {"cpu": 576, "cuda": 8192}  # on a CPU, more is no faster and holds more memory
 WAYS: dict[str, Callable[[nn.Module, Precision], nn.Module]] = {
     "laya": Laya,
     "deberta": Deberta,

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 MB = 2**20
-KERNELS = 64  # oneDNN compiles one of about 0.35 MB for each shape of product, and would keep 1,024
+KERNELS = 32  # two passes' worth. oneDNN compiles one for each shape of product, and its usual 1,024 hold 350 MB
 _M_TOP_PAD, _M_MMAP_THRESHOLD = -2, -3  # from glibc's malloc.h
 _glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
