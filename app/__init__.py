@@ -9,11 +9,11 @@ from .version import VERSION
 if TYPE_CHECKING:
     from .errors import LabError as LabError
     from .lab import Lab as Lab
-    from .studies.compare import run as run
-    from .studies.deployment import cascade as cascade
-    from .studies.deployment import deploy as deploy
     from .studies.play import play as play
-    from .studies.probes import probe as probe
+    from .studies.runs.compare import run as run
+    from .studies.runs.deployment import cascade as cascade
+    from .studies.runs.deployment import deploy as deploy
+    from .studies.runs.probes import probe as probe
     from .studies.training.study import train as train
 
 __version__ = VERSION
@@ -26,11 +26,11 @@ os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 _HOMES = {
     "Lab": ".lab",
     "LabError": ".errors",
-    "cascade": ".studies.deployment",
-    "deploy": ".studies.deployment",
+    "cascade": ".studies.runs.deployment",
+    "deploy": ".studies.runs.deployment",
     "play": ".studies.play",
-    "probe": ".studies.probes",
-    "run": ".studies.compare",
+    "probe": ".studies.runs.probes",
+    "run": ".studies.runs.compare",
     "train": ".studies.training.study",
 }
 

@@ -11,8 +11,8 @@ from functools import partial
 from typing import Any, TypeVar
 
 from .backends.base import Backend, Facts
-from .backends.discovery import discover
-from .backends.slot import Slot
+from .backends.handle import ModelHandle
+from .backends.loading.discovery import discover
 from .decisions import Decision, Json, Limits, Reading, Result, normalise, parse_decision, to_json
 from .errors import InputError, ModelError, Stopped, explain, unknown
 from .settings import Settings, load_settings, split_commas
@@ -33,7 +33,7 @@ class Lab:
     def __init__(self, settings: Settings | None = None, **overrides: Any) -> None:
         self.settings = settings or load_settings(**overrides)
         self.limits = Limits(options=self.settings.max_options)
-        self._slots: dict[str, Slot] = {}
+        self._handles: dict[str, ModelHandle] = {}
         self._discovering = threading.Lock()
         # One thread is the device lock: first come, first served, and torch keeps a single thread pool.
         self._device = ThreadPoolExecutor(1, "device")
@@ -49,27 +49,29 @@ class Lab:
 
     def status(self) -> dict[str, Json]:
         """A card for every model, as `GET /api/status` gives."""
-        slots = self._slots
+        handles = self._handles
         settings = self.settings
         env = {"models_dir": str(settings.models_dir), "shared": settings.shared, "engine": settings.engine}
-        return {"models": {key: slot.card() for key, slot in slots.items()}, "order": list(slots), "env": env}
+        return {"models": {key: handle.card() for key, handle in handles.items()}, "order": list(handles), "env": env}
 
     # Which models there are
 
     @property
     def order(self) -> list[str]:
-        return list(self._slots)
+        return list(self._handles)
 
     def refresh(self) -> list[str]:
         """Look for models again, and return the keys of the new ones."""
         with self._discovering:
-            before, slots = self._slots, {}
+            before, handles = self._handles, {}
             for source in discover(self.settings):
-                slot = before.get(source.key) or Slot(source, self.on_device, not self.settings.spaces_zero_gpu)
-                slot.offer(source)
-                slots[source.key] = slot
-            self._slots = slots | {key: slot for key, slot in before.items() if slot.status != "error"}
-            return [key for key in slots if key not in before]
+                handle = before.get(source.key) or ModelHandle(
+                    source, self.on_device, not self.settings.spaces_zero_gpu
+                )
+                handle.offer(source)
+                handles[source.key] = handle
+            self._handles = handles | {key: handle for key, handle in before.items() if handle.status != "error"}
+            return [key for key in handles if key not in before]
 
     def select(self, models: Models = None) -> list[str]:
         """The named keys, each once, or all of them."""
@@ -78,37 +80,37 @@ class Lab:
     def _known(self, keys: Iterable[str], kind: str = "model") -> list[str]:
         keys = list(dict.fromkeys(keys))
         for key in keys:
-            if key not in self._slots:
-                raise InputError(unknown(kind, key, self._slots), ("models",))
+            if key not in self._handles:
+                raise InputError(unknown(kind, key, self._handles), ("models",))
         return keys
 
-    def _slot(self, key: str) -> Slot:
+    def _handle(self, key: str) -> ModelHandle:
         self._known([key])
-        return self._slots[key]
+        return self._handles[key]
 
     def facts(self, key: str) -> Facts:
-        return self._slot(key).backend.facts
+        return self._handle(key).backend.facts
 
     def trained_on(self, key: str) -> frozenset[int]:
-        return self._slot(key).backend.trained_on
+        return self._handle(key).backend.trained_on
 
     # Loading
 
     def load(self, models: Models = None) -> list[str]:
         """Load the named models, or those in LOAD_ORDER, or all. Returns the keys of those that are ready."""
         keys = self.select(models or self.settings.load_order)
-        for slot in map(self._slot, keys):
-            if slot.untried:
-                slot.queue()
-            slot.settle()
-        return [key for key in keys if self._slot(key).status == "ready"]
+        for handle in map(self._handle, keys):
+            if handle.untried:
+                handle.queue()
+            handle.load()
+        return [key for key in keys if self._handle(key).status == "ready"]
 
     def require(self, models: Models = None) -> list[str]:
         """The models for a study, loaded: every one that is named, or else all that will load."""
         ready = self.load(models)
         for key in self.select(models) if models else ():
             if key not in ready:
-                card = self._slot(key).card()
+                card = self._handle(key).card()
                 raise ModelError(f"{key} did not load. {card.get('error', '')}", card.get("remedy", ""))
         if not ready:
             raise ModelError("No model loaded.", "`decisionlab models` shows why.")
@@ -116,10 +118,10 @@ class Lab:
 
     def schedule(self, keys: Iterable[str]) -> threading.Thread:
         """Mark these models as loading. Once started, the thread loads them, or loads them again, one by one."""
-        slots = [self._slot(key) for key in keys]
-        for slot in slots:
-            slot.queue()
-        return threading.Thread(target=lambda: list(map(Slot.settle, slots)), name="loader", daemon=True)
+        handles = [self._handle(key) for key in keys]
+        for handle in handles:
+            handle.queue()
+        return threading.Thread(target=lambda: list(map(ModelHandle.load, handles)), name="loader", daemon=True)
 
     # Answering
 
@@ -130,7 +132,7 @@ class Lab:
 
     def ask(self, key: str, decisions: Sequence[Decision]) -> list[Result]:
         """One model on a batch. A failure comes back as a result; only `Stopped` is raised."""
-        if not self._slot(key).source.remote:
+        if not self._handle(key).source.remote:
             return self._ask_local(key, decisions)
         with _stopped_on_exit():
             calls = [_submit(self._callers[key], partial(self._answer, key, [one])) for one in decisions]
@@ -143,7 +145,7 @@ class Lab:
 
     def answer_each(self, keys: Sequence[str], decisions: Sequence[Decision], emit: Emit) -> None:
         """Every model on every decision, each timed alone and emitted as soon as it is ready."""
-        remote = [key for key in keys if self._slot(key).source.remote]
+        remote = [key for key in keys if self._handle(key).source.remote]
 
         def call(key: str, index: int) -> None:
             emit(key, index, _or_stopped(self._answer, key, decisions[index]))
@@ -164,13 +166,13 @@ class Lab:
     def _ask_local(self, key: str, decisions: Sequence[Decision]) -> list[Result]:
         work = partial(self._answer, key, decisions)
         # A model that is not ready says so at once, without queueing for the device.
-        return self.on_device(work) if self._slot(key).status == "ready" else work()
+        return self.on_device(work) if self._handle(key).status == "ready" else work()
 
     def _answer(self, key: str, decisions: Sequence[Decision]) -> list[Result]:
-        slot = self._slot(key)
+        handle = self._handle(key)
         try:
             check_stop()
-            return _timed(slot.backend, decisions, slot.source.remote) if decisions else []
+            return _timed(handle.backend, decisions, handle.source.remote) if decisions else []
         except Stopped:
             raise
         except Exception as error:

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from decisionlab.datasets import load_cases
 from decisionlab.decisions import Case, Result
 from decisionlab.lab import Lab
-from decisionlab.suites import load_cases
 
 SEED = 0
 

@@ -1,1 +1,1 @@
-"""One module a model family. Each imports its heavy libraries itself, and is imported only when a model loads."""
+"""Models behind one contract, `base.Backend`: the local families, remote servers, and how they are found."""

@@ -5,7 +5,7 @@ from typing import get_args
 
 from ..decisions import Decision, Flag, Json, Question, Reading, as_text
 from ..errors import ModelError, quoted
-from .cuts import state_cut
+from .families.cuts import state_cut
 
 _DEFAULT_INSTRUCTIONS = {"choice": "Which option fits?", "score": "Which level fits?", "noul": "Is this true?"}
 _ROUNDING_PER_OPTION = 0.005  # some servers round to two decimals

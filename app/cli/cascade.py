@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 def cascade(run_id: RunArgument, max_error: MaxErrorOption = None, as_json: JsonOption = False) -> None:
     """Search a run for a chain of models that beats the best one alone. No model is loaded."""
-    from ..studies.deployment import cascades_of, finished_run
+    from ..studies.runs.deployment import cascades_of, finished_run
 
     with opened(run_id) as (store, found):
         searched = cascades_of(finished_run(store, found, max_error))

@@ -18,9 +18,9 @@ def decide(
     as_json: JsonOption = False,
 ) -> None:
     """Ask the models about one state."""
+    from ..datasets import read_file, read_questions, read_text
     from ..decisions import Decision, state_from_text
     from ..lab import Lab
-    from ..suites import read_file, read_questions, read_text
     from .loading import load_with_progress
 
     lab = Lab()

@@ -18,7 +18,7 @@ def deploy(
 ) -> None:
     """Save a run's verdict as a policy that the lab serves, and show the code that calls it."""
     from ..settings import load_settings
-    from ..studies.deployment import finished_run, save_policy
+    from ..studies.runs.deployment import finished_run, save_policy
 
     with opened(run_id) as (store, found):
         evidence = finished_run(store, found, max_error)

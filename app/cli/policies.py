@@ -6,7 +6,7 @@ from .common import JsonOption, print_json, print_table, say
 from .serve import DEFAULT_PORT
 
 if TYPE_CHECKING:
-    from ..policies import Policy, Rule, Shelf
+    from ..serving import Policy, PolicyStore, Rule
 
 USUAL_URL = f"http://localhost:{DEFAULT_PORT}"
 NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="From `policies list`.")]
@@ -18,7 +18,7 @@ app = typer.Typer(help="Deployed policies: list, show and delete them.", no_args
 @app.command("list")
 def list_policies(as_json: JsonOption = False) -> None:
     """The policies that the lab serves."""
-    policies = _shelf().readable()
+    policies = _policies().readable()
     if as_json:
         print_json([policy.model_dump(mode="json") for policy in policies])
     elif policies:
@@ -31,18 +31,18 @@ def list_policies(as_json: JsonOption = False) -> None:
 @app.command()
 def show(name: NameArgument, url: UrlOption = USUAL_URL, as_json: JsonOption = False) -> None:
     """A policy, and the code that calls it."""
-    show_policy(_shelf().get(name), url, as_json)
+    show_policy(_policies().get(name), url, as_json)
 
 
 @app.command()
 def delete(name: NameArgument) -> None:
     """Stop serving a policy. Its run stays, so it can be deployed again."""
-    _shelf().delete(name)
+    _policies().delete(name)
     say(f"Deleted {name}.")
 
 
 def show_policy(policy: "Policy", url: str, as_json: bool) -> None:
-    from ..studies.deployment import describe
+    from ..studies.runs.deployment import describe
 
     described = describe(policy, url)
     if as_json:
@@ -60,8 +60,8 @@ def _row(rule: "Rule") -> tuple[str, str, str]:
     return asked, ", then ".join(steps), f"{rule.coverage:.1%}"
 
 
-def _shelf() -> "Shelf":
-    from ..policies import Shelf
+def _policies() -> "PolicyStore":
+    from ..serving import PolicyStore
     from ..settings import load_settings
 
-    return Shelf(load_settings())
+    return PolicyStore(load_settings())

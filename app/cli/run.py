@@ -9,10 +9,10 @@ from .common import JsonOption, ModelsOption, print_json, progress_bar, say
 from .files import LabelColumnOption, LimitOption, QuestionsOption, SeedOption, TextColumnOption
 
 if TYPE_CHECKING:
+    from ..datasets import Dataset
     from ..lab import Lab, Models
     from ..store import Store
     from ..studies.jobs import Progress
-    from ..suites import Dataset
 
 RayOption = Annotated[str, typer.Option("--ray", metavar="ADDRESS", help="Spread the run over this Ray cluster.")]
 
@@ -38,8 +38,8 @@ def run(
     """Compare models on your data: which to use, at what threshold, and how often it is wrong."""
     from ..lab import Lab
     from ..store import open_store
-    from ..studies import compare, report
-    from ..studies.crew import assemble
+    from ..studies.model_set import open_models
+    from ..studies.runs import compare, report
     from .reporting import show
 
     terms, lab = compare.terms_of(max_error, measure, seed), Lab()
@@ -48,10 +48,10 @@ def run(
     wanted = _gated_models(lab, models) if gate else models
     with open_store(lab.settings) as store:
         load_here(lab, wanted, ray)
-        with assemble(lab, wanted, ray) as crew:
-            run_id = compare.begin(crew, store, data, terms, limit).id
+        with open_models(lab, wanted, ray) as model_set:
+            run_id = compare.begin(model_set, store, data, terms, limit).id
             with resumable(store, run_id) as progress:
-                compare.carry_on(crew, store, run_id, progress)
+                compare.execute(model_set, store, run_id, progress)
         found = report.report(store, run_id, threshold=report.USUAL_THRESHOLD if threshold is None else threshold)
         if gate and threshold is not None:
             found["gate"] = report.gate(store, run_id, threshold, min_coverage or 0)
@@ -91,7 +91,7 @@ def load_here(lab: "Lab", models: "Models", ray: str) -> None:
 @contextmanager
 def resumable(store: "Store", run_id: str) -> Iterator["Progress"]:
     """Name the run before it starts, since a killed process gets no last words."""
-    from ..studies.report import summary
+    from ..studies.runs.report import summary
 
     done = summary(store, store.get(run_id)).get("progress", {}).get("done")
     say(f"Run {run_id}" + (f" carries on after {done:,} cases." if done else ""), "dim", err=True)

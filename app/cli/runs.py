@@ -12,7 +12,7 @@ from .run import RayOption, load_here, resumable
 
 if TYPE_CHECKING:
     from ..store import Store
-    from ..studies.export import Format
+    from ..studies.runs.export import Format
 
 RunArgument = Annotated[str, typer.Argument(metavar="RUN_ID", help="From `runs list`, or latest.")]
 MaxErrorOption = Annotated[float | None, typer.Option(help="Judge it at this bound.", show_default="the run's own")]
@@ -40,7 +40,7 @@ def list_runs(as_json: JsonOption = False) -> None:
     """The stored runs, newest first."""
     from ..settings import load_settings
     from ..store import open_store
-    from ..studies.report import summary
+    from ..studies.runs.report import summary
     from .reporting import history_row
 
     with open_store(load_settings()) as store:
@@ -56,7 +56,7 @@ def list_runs(as_json: JsonOption = False) -> None:
 @app.command()
 def show(run_id: RunArgument, max_error: MaxErrorOption = None, as_json: JsonOption = False) -> None:
     """A run's verdict and figures. No model is loaded."""
-    from ..studies.report import report
+    from ..studies.runs.report import report
     from .reporting import show as show_report
 
     with opened(run_id) as (store, found):
@@ -67,7 +67,7 @@ def show(run_id: RunArgument, max_error: MaxErrorOption = None, as_json: JsonOpt
 def resume(run_id: RunArgument, ray: RayOption = "", as_json: JsonOption = False) -> None:
     """Carry on where a run stopped, and try its failures again."""
     from ..lab import Lab
-    from ..studies import resume as resuming
+    from ..studies.runs import resume as resuming
 
     with opened(run_id) as (store, found):
         if not resuming.is_complete(store, stored := store.get(found)):
@@ -87,8 +87,8 @@ def probe(
 ) -> None:
     """How often each model changes its answer when nothing that matters has changed."""
     from ..lab import Lab
-    from ..studies.probes import probe_run
-    from ..studies.report import comparison
+    from ..studies.runs.probes import probe_run
+    from ..studies.runs.report import comparison
     from .reporting import show_probes
 
     with opened(run_id) as (store, found):
@@ -108,7 +108,7 @@ def export(
     max_error: MaxErrorOption = None,
 ) -> None:
     """Save a run as one HTML page, its answers as CSV, or its report as JSON."""
-    from ..studies import export as exporting
+    from ..studies.runs import export as exporting
 
     chosen = form or _format_of(out)
     with opened(run_id) as (store, found):

@@ -33,8 +33,8 @@ def build(
     as_json: JsonOption = False,
 ) -> None:
     """Ask every persona about every scenario, and write the bundle."""
+    from ..datasets import read_file, read_table
     from ..studies.survey import build_survey, read_scenarios
-    from ..suites import read_file, read_table
 
     survey = replace(_survey(models, mock, personas, seed, survey_id, runs_root), repeats=repeats)
     if scenarios:
@@ -67,9 +67,9 @@ def probe(
     as_json: JsonOption = False,
 ) -> None:
     """Ask the survey along a table of simulation states."""
+    from ..datasets import read_file, read_table
     from ..lab import Lab
     from ..studies.survey import probe_survey
-    from ..suites import read_file, read_table
 
     survey = replace(_survey(models, mock, personas, seed, survey_id, runs_root), scenario_source=states.name)
     with progress_bar() as progress:
@@ -102,8 +102,8 @@ def _root(given: Path | None) -> Path:
 
 
 def _survey(models: str, mock: bool, personas: Path | None, seed: int, survey_id: str, root: Path | None) -> "Survey":
+    from ..datasets import read_file
     from ..studies.survey import Survey, read_personas
-    from ..suites import read_file
 
     survey = Survey(models, mock, seed=seed, survey_id=survey_id, runs_root=_root(root))
     return replace(survey, personas=read_personas(read_file(personas), personas.name)) if personas else survey

@@ -3,7 +3,8 @@
 from .answers import MEASURES, Answer, Ask, Flag, Measure, Reading, Result, acts, confidence, normalise
 from .jsontext import Json, as_text, read_json, to_json, write_json
 from .parsing import RUN_LIMITS, Limits, parse_decision, parse_questions, parse_state, state_from_text
-from .questions import Case, Decision, Option, Question, QuestionType, state_hash, wire_questions
+from .questions import Case, Decision, Option, Question, QuestionType, wire_questions
+from .states import prepare_state, state_hash, template_hash
 
 __all__ = [
     "MEASURES",
@@ -28,9 +29,11 @@ __all__ = [
     "parse_decision",
     "parse_questions",
     "parse_state",
+    "prepare_state",
     "read_json",
     "state_from_text",
     "state_hash",
+    "template_hash",
     "to_json",
     "wire_questions",
     "write_json",

@@ -16,7 +16,7 @@ _PARTS = 1e6  # probabilities are given to six decimals
 class Flag(TypedDict):
     """A reason never to act on an answer. The first three kinds name what the model did not read in full."""
 
-    kind: Literal["state", "instructions", "options", "untrained", "no_confidence"]
+    kind: Literal["state", "instructions", "options", "untrained", "unfamiliar", "no_confidence"]
     message: str
 
 
@@ -49,6 +49,8 @@ class Result(TypedDict, total=False):
     ms: float  # the model's own time, without waiting; in a batch, an equal share of the batch's
     network: bool  # whether `ms` includes the network
     tokens: int
+    calls: int  # to a remote model's server, retries included
+    output_tokens: int  # of a remote model
     engine: str
     precision: str
 

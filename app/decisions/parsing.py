@@ -22,7 +22,7 @@ class Limits:
     option_chars: int = 500
 
 
-RUN_LIMITS = Limits(options=255)
+RUN_LIMITS = Limits(questions=64, options=255)
 
 
 def parse_decision(state: Json, questions: Json, limits: Limits) -> Decision:

@@ -1,13 +1,11 @@
 """What is asked: a state, typed questions about it, and for a case the right answers."""
 
-import hashlib
-import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from .jsontext import Json, as_text
+from .jsontext import Json
 
 QuestionType = Literal["choice", "score", "noul"]
 
@@ -61,9 +59,5 @@ class Case:
     references: Mapping[str, str] = field(default_factory=dict)
     tags: tuple[str, ...] = ()
     high_stakes: tuple[str, ...] = ()
-
-
-def state_hash(state: Json) -> int:
-    """63 bits that identify a state whatever its letter case and spacing. Checkpoints store these: never change it."""
-    words = unicodedata.normalize("NFKC", as_text(state)).casefold().split()
-    return int.from_bytes(hashlib.blake2b(" ".join(words).encode(), digest_size=8).digest()) >> 1
+    out_of_scope: Mapping[str, str] = field(default_factory=dict)  # by question, a label that no option fits
+    time: float | None = None  # from the file's date column, in seconds since 1970

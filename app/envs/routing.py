@@ -1,6 +1,6 @@
 """The routing demos: single decisions from seeded episodes, at states where only one action is right.
 
-`python -m decisionlab.envs.routing` prints them, as suites/demos/6-environments.json holds them.
+`python -m decisionlab.envs.routing` prints them, as datasets/demos/6-environments.json holds them.
 """
 
 import json

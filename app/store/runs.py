@@ -17,8 +17,8 @@ from filelock import FileLock, Timeout
 from ..decisions import Json, write_json
 from ..errors import Busy, NotFound, quoted
 from ..settings import Settings
+from .answers import RunAnswers
 from .database import FORMAT, Database
-from .sheet import Sheet
 
 SHARED_BYTES = 256 * 2**20
 _COLUMNS = "id, kind, title, created, done, headline, about, models, versions"
@@ -83,8 +83,8 @@ class Store:
     def result(self, run_id: str) -> Json:
         return json.loads(self._row(run_id, "result")[0])
 
-    def sheet(self, run_id: str) -> Sheet:
-        return Sheet(self._db, self._number(run_id))
+    def sheet(self, run_id: str) -> RunAnswers:
+        return RunAnswers(self._db, self._number(run_id))
 
     def delete(self, run_id: str) -> None:
         with self.working_on(run_id), self._db.writing() as db:

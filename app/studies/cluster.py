@@ -15,7 +15,7 @@ from ..decisions import Decision, Json, Result
 from ..errors import InputError, LabError, ModelError, explain, quoted
 from ..lab import Lab, Models
 from ..stopping import check_stop
-from .crew import Crew, Member, local_crew, member_of
+from .model_set import ModelSet, RunModel, local_models, run_model
 
 try:
     import ray
@@ -36,9 +36,9 @@ class _Worker:
     def loadable(self, keys: list[str]) -> list[str]:
         return self._lab.load([key for key in keys if key in self._lab.order])
 
-    def load(self, key: str) -> Member | LabError:
+    def load(self, key: str) -> RunModel | LabError:
         try:
-            return member_of(self._lab, key)
+            return run_model(self._lab, key)
         except LabError as error:
             return ModelError(f"On the cluster: {error}", getattr(error, "remedy", ""))
 
@@ -53,11 +53,11 @@ class _Replicas:
         self._key, self._count, self._worker, self._settings = key, count, worker, settings
         self._free: dict[Any, Any] = {}  # actors, by the reference to their load
         self._taking = threading.Lock()
-        self._member: Member | None = None
+        self._member: RunModel | None = None
         for _ in range(count):
             self._add()
 
-    def member(self) -> Member:
+    def member(self) -> RunModel:
         """The model, once one actor has loaded it."""
         member = self._with_actor(lambda _: self._member)
         if member is None:
@@ -96,7 +96,7 @@ class _Replicas:
                     return loaded, self._free.pop(loaded)
             time.sleep(POLL_SECONDS)
 
-    def _check(self, loaded: Member | LabError) -> None:
+    def _check(self, loaded: RunModel | LabError) -> None:
         if isinstance(loaded, LabError):
             raise loaded
         self._member = self._member or loaded
@@ -106,26 +106,26 @@ class _Replicas:
 
 
 @contextmanager
-def ray_crew(lab: Lab, models: Models, address: str) -> Iterator[Crew]:
+def ray_models(lab: Lab, models: Models, address: str) -> Iterator[ModelSet]:
     """Every node gets an actor for each model. Remote models are still asked from here, where their keys are."""
     cards, settings = lab.status()["models"], _settings_for_workers(lab)
     keys = lab.select(models or lab.settings.load_order)
     remote = [key for key in keys if cards[key]["remote"]]
-    here = local_crew(lab, (lab.require if models else lab.load)(remote) if remote else [])
+    here = local_models(lab, (lab.require if models else lab.load)(remote) if remote else [])
     with _connected(address):
         spread = [key for key in keys if key not in remote]
         if spread and not models:
             spread = _value(_workers(1)[1].remote(settings).loadable.remote(spread))
         count, worker = _workers(len(spread) or 1)
         replicas = {key: _Replicas(key, count, worker, settings) for key in spread}
-        members = here.members | {key: actors.member() for key, actors in replicas.items()}
+        members = here.models | {key: actors.member() for key, actors in replicas.items()}
         if not members:
             raise ModelError("No model loaded on the cluster.", "Name one with --models to see why.")
 
         def ask(key: str, decisions: Sequence[Decision]) -> list[Result]:
             return replicas[key].ask(decisions) if key in replicas else here.ask(key, decisions)
 
-        yield Crew({key: members[key] for key in keys if key in members}, ask)
+        yield ModelSet({key: members[key] for key in keys if key in members}, ask)
 
 
 def _settings_for_workers(lab: Lab) -> dict[str, Json]:

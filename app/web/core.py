@@ -5,10 +5,10 @@ from functools import partial
 from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse
 
+from ..datasets import load_demos, load_groups
 from ..decisions import Json, parse_decision
 from ..decisions.shapes import parse_as
 from ..errors import Forbidden, NotFound, unknown
-from ..suites import load_demos, load_groups
 from ..version import VERSION
 from . import stream
 from .context import Body, Ctx, leaving

@@ -5,8 +5,8 @@ from pydantic import BaseModel, Field
 
 from ..decisions import Json
 from ..decisions.shapes import parse_as
-from ..policies import Shelf
-from ..studies import deployment
+from ..serving import PolicyStore
+from ..studies.runs import deployment
 from .context import Body, Ctx
 from .runs import MaxError
 from .stored import store_of
@@ -39,12 +39,12 @@ def deploy(body: Body, ctx: Ctx, request: Request) -> Json:
 @router.get("/policies")
 def policies(ctx: Ctx, request: Request) -> Json:
     """A shared lab serves its owner's policies, but does not show visitors what is in them."""
-    shelved = [] if ctx.settings.shared else Shelf(ctx.settings).readable()
+    shelved = [] if ctx.settings.shared else PolicyStore(ctx.settings).readable()
     return [deployment.describe(policy, str(request.base_url)) for policy in shelved]
 
 
 @router.delete("/policies/{name}")
 def delete(name: str, ctx: Ctx) -> Json:
     ctx.refuse_if_shared("delete a policy")
-    Shelf(ctx.settings).delete(name)
+    PolicyStore(ctx.settings).delete(name)
     return {"deleted": name}

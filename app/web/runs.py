@@ -15,11 +15,11 @@ from ..decisions import Json, Measure
 from ..decisions.shapes import parse_as
 from ..stopping import Stop
 from ..store import in_progress
-from ..studies import browse, compare, export, probes
-from ..studies.crew import local_crew
 from ..studies.jobs import Job, Progress
-from ..studies.report import comparison, report, summary
-from ..studies.resume import resume
+from ..studies.model_set import local_models
+from ..studies.runs import browse, compare, export, probes
+from ..studies.runs.report import comparison, report, summary
+from ..studies.runs.resume import resume
 from . import uploads
 from .context import Body, Context, Ctx, leaving
 from .stored import store_of
@@ -75,8 +75,8 @@ def start_run(body: Body, ctx: Ctx) -> Json:
     ctx.lab.select(asked.models)
     data = uploads.dataset_of(ctx, body)
     ctx.jobs.check_room()
-    crew = local_crew(ctx.lab, ctx.lab.require(asked.models))
-    return resume_run(compare.begin(crew, store_of(ctx), data, terms, asked.limit).id, ctx)
+    model_set = local_models(ctx.lab, ctx.lab.require(asked.models))
+    return resume_run(compare.begin(model_set, store_of(ctx), data, terms, asked.limit).id, ctx)
 
 
 @router.get("/runs")

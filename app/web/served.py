@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ..errors import LabError, NotFound, unknown
-from ..policies import DEFAULT_ALIAS, Policy, Shelf
+from ..serving import DEFAULT_ALIAS, Policy, PolicyStore
 from ..stopping import check_stop
 from .context import Context
 
@@ -15,7 +15,7 @@ class NotReady(LabError):
 class Served:
     def __init__(self, ctx: Context) -> None:
         self._lab = ctx.lab
-        self._shelf = Shelf(ctx.settings)
+        self._policies = PolicyStore(ctx.settings)
         self._default = ctx.settings.default_model.strip().lower()
 
     def find(self, name: str) -> Policy | str:
@@ -23,8 +23,8 @@ class Served:
         name = name.strip().lower()
         if name == DEFAULT_ALIAS:
             name = self._default_name()
-        if name in self._shelf:
-            policy = self._shelf.get(name)
+        if name in self._policies:
+            policy = self._policies.get(name)
             self._make_ready(policy.models, wanted=True)
             return policy
         self._make_ready([name], wanted=not self._lab.settings.load_order or name == self._default)
@@ -33,7 +33,7 @@ class Served:
     def cards(self) -> dict[str, str]:
         """A description for every name that can answer now."""
         cards = {key: card["name"] for key, card in self._lab.status()["models"].items() if card["status"] == "ready"}
-        cards |= {policy.name: policy.description for policy in self._shelf.readable()}
+        cards |= {policy.name: policy.description for policy in self._policies.readable()}
         default = self._settled_default()
         return {DEFAULT_ALIAS: f"The default, which is {default}."} | cards if default in cards else cards
 
@@ -51,7 +51,7 @@ class Served:
             loading = "loading" in self._statuses().values()
             reason = "the models are still loading" if loading else "no model has loaded"
             raise NotReady(f"{DEFAULT_ALIAS} is not known yet, because {reason}.")
-        if name not in self._shelf and not self._is_model(name):
+        if name not in self._policies and not self._is_model(name):
             raise NotReady(unknown("DEFAULT_MODEL", name, self._names()))
         return name
 
@@ -86,4 +86,4 @@ class Served:
         return {key: card["status"] for key, card in self._lab.status()["models"].items()}
 
     def _names(self) -> list[str]:
-        return [*self._shelf.names(), *self._lab.order]
+        return [*self._policies.names(), *self._lab.order]

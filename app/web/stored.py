@@ -3,7 +3,7 @@
 from ..decisions import Decision
 from ..errors import NotFound, quoted
 from ..store import Store, memory_store, open_store
-from ..studies.report import comparison
+from ..studies.runs.report import comparison
 from .context import Context
 
 

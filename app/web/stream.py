@@ -11,11 +11,11 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
 from ..analysis import scoreboard
+from ..datasets import load_demos
 from ..decisions import Case, Json, Result, parse_decision, write_json
 from ..decisions.shapes import parse_as
 from ..errors import NotFound, unknown
 from ..lab import Lab
-from ..suites import load_demos
 from .context import Body, Context, Ctx, leaving, stop_when
 from .stored import stored_decision
 

@@ -6,12 +6,12 @@ from pathlib import Path
 from fastapi import APIRouter
 from pydantic import Base64Bytes, BaseModel
 
+from ..datasets import read_table
 from ..decisions import Json
 from ..decisions.shapes import parse_as
 from ..errors import NotFound
 from ..studies import survey as surveys
 from ..studies.jobs import Progress
-from ..suites import read_table
 from .context import Body, Context, Ctx
 
 MAX_PROMPTS = 2000  # more than a heat map can show

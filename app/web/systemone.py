@@ -13,8 +13,8 @@ from pydantic import BaseModel, Field
 from ..decisions import Answer, Json, Limits, Question, parse_decision, read_json
 from ..decisions.shapes import parse_as
 from ..errors import Busy, InputError, LabError, NotFound, TooLarge, quoted
-from ..policies import DEFAULT_ALIAS, Ruling, follow, follow_threshold
-from ..studies.report import USUAL_THRESHOLD
+from ..serving import DEFAULT_ALIAS, Ruling, follow, follow_threshold
+from ..studies.runs.report import USUAL_THRESHOLD
 from .context import Context, Ctx, leaving
 from .guards import PROTOCOL_BODY_BYTES
 from .served import NotReady, Served

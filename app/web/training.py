@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from ..backends.discovery import folder_key
+from ..backends.loading.discovery import folder_key
 from ..decisions import Json
 from ..decisions.shapes import parse_as
 from ..studies.jobs import Progress

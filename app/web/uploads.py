@@ -10,10 +10,10 @@ from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
+from ..datasets import EXAMPLE, Dataset, ImportOptions, demo_dataset, load_cases, preview, read_questions
 from ..decisions import RUN_LIMITS, Json, Question, parse_questions
 from ..decisions.shapes import parse_as
 from ..errors import Busy, InputError, NotFound
-from ..suites import EXAMPLE, Dataset, ImportOptions, demo_dataset, load_cases, preview, read_questions
 from .context import Body, Context, Ctx
 
 T = TypeVar("T")

@@ -20,7 +20,7 @@ from scipy.special import logit
 from transformers import pipeline
 
 from decisionlab import Lab
-from decisionlab.backends import wording
+from decisionlab.backends.families import wording
 from decisionlab.backends.protocol import posed, read_reply
 from decisionlab.decisions import Decision, Json, Question, Result
 from decisionlab.engine import pick_device

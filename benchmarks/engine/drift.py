@@ -14,13 +14,13 @@ from scipy.linalg import hadamard
 from torch import Tensor, nn
 
 from decisionlab import Lab
-from decisionlab.backends.drift_set import drift_decisions
+from decisionlab.backends.families.drift_set import drift_decisions
+from decisionlab.datasets import demo_dataset, load_cases, sample
 from decisionlab.decisions import Decision
 from decisionlab.engine import choose
 from decisionlab.engine.drift import LIMIT, measure
 from decisionlab.engine.precision import LATE, Precision, Role, Weights, bf16_mixes, lower_precisions, rows_of
 from decisionlab.engine.products import ONEDNN_BF16, Product, exact_product
-from decisionlab.suites import demo_dataset, load_cases, sample
 
 from .report import table
 from .standin import KEY, standin

@@ -15,8 +15,8 @@ from platformdirs import user_cache_path
 from transformers import AutoTokenizer
 
 from decisionlab.backends.protocol import posed
+from decisionlab.datasets import demo_dataset
 from decisionlab.decisions import Decision
-from decisionlab.suites import demo_dataset
 
 CACHE = user_cache_path("decisionlab", appauthor=False) / "benchmarks"
 KEY = "standin"

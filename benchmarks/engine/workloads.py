@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import cycle, islice
 
+from decisionlab.datasets import EXAMPLE, demo_dataset
 from decisionlab.decisions import Decision, Json, Limits, parse_decision
-from decisionlab.suites import EXAMPLE, demo_dataset
 
 _SHORT = "My order has still not arrived."
 _TICKET = (

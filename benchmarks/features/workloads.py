@@ -9,10 +9,10 @@ from urllib.parse import quote
 
 import decisionlab
 from decisionlab.store import open_store
-from decisionlab.studies import export as exporting
-from decisionlab.studies import probes as probing
-from decisionlab.studies.compare import read_dataset
-from decisionlab.studies.report import report
+from decisionlab.studies.runs import export as exporting
+from decisionlab.studies.runs import probes as probing
+from decisionlab.studies.runs.compare import read_dataset
+from decisionlab.studies.runs.report import report
 from decisionlab.studies.survey import Survey, build_survey, read_personas
 
 from .bench import ARTHUR, NLI, Bench, cli

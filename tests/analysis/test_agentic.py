@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from decisionlab.analysis import Answers, Items, agentic_score, scoreboard
+from decisionlab.datasets import demo_dataset
 from decisionlab.decisions import MEASURES, RUN_LIMITS, Case, Decision, parse_questions
-from decisionlab.suites import demo_dataset
 from support.simulated import result_of
 
 TABLE = json.loads((Path(__file__).parents[1] / "data" / "agentic_score.json").read_text(encoding="utf-8"))

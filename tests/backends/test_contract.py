@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from decisionlab.backends.drift_set import drift_decisions
+from decisionlab.backends.families.drift_set import drift_decisions
 from decisionlab.decisions import acts
 from decisionlab.errors import Stopped
 from decisionlab.stopping import Stop

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from decisionlab.backends.discovery import discover, folder_key
+from decisionlab.backends.loading.discovery import discover, folder_key
 from decisionlab.settings import Settings
 from support.asking import card, trusting_lab
 from support.checkpoints import TRUSTED, keyword_model

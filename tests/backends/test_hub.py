@@ -6,7 +6,7 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 
-from decisionlab.backends.slot import _Loading
+from decisionlab.backends.handle import _Loading
 from support.asking import ask, card, probabilities, trusting_lab
 from support.mock_http import Reply, mock_server
 from support.server import free_port

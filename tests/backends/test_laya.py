@@ -3,7 +3,7 @@ import json
 import laya
 import pytest
 
-from decisionlab.backends.drift_set import drift_decisions
+from decisionlab.backends.families.drift_set import drift_decisions
 from support.asking import QUESTIONS, ask, card, flags, probabilities, trusting_lab
 from support.checkpoints import tiny_laya
 

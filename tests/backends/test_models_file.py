@@ -1,7 +1,7 @@
 import pytest
 
-from decisionlab.backends.discovery import discover
-from decisionlab.backends.entries import parse_entry
+from decisionlab.backends.loading.discovery import discover
+from decisionlab.backends.loading.entries import parse_entry
 from decisionlab.settings import Settings
 from support.asking import card, trusting_lab
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 from transformers import pipeline
 
-from decisionlab.backends import wording
-from decisionlab.backends.statements import as_statement
+from decisionlab.backends.families import wording
+from decisionlab.backends.families.statements import as_statement
 from decisionlab.decisions import Limits, parse_questions
 from support.asking import QUESTIONS, STATE, ask, card, flags, probabilities, trusting_lab
 from support.checkpoints import tiny_nli

@@ -8,8 +8,8 @@ from email.utils import formatdate
 
 import pytest
 
-from decisionlab.backends import endpoint
-from decisionlab.backends.drift_set import drift_decisions
+from decisionlab.backends.families.drift_set import drift_decisions
+from decisionlab.backends.remote import client as endpoint
 from decisionlab.stopping import Stop
 from support.asking import QUESTIONS, STATE, ask, card, flags, probabilities, trusting_lab
 from support.checkpoints import keyword_model

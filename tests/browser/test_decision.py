@@ -3,7 +3,7 @@ import json
 import httpx
 from playwright.sync_api import expect
 
-from decisionlab.suites import load_demos
+from decisionlab.datasets import load_demos
 from support.browser import MARKUP, PHONE, accessibility_faults, refused, requests_during, scrolls_sideways
 
 TEAM = {"type": "choice", "instructions": "Who handles this?", "criteria": {"bug": "crash", "sales": "price"}}

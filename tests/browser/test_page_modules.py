@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from decisionlab.datasets import load_demos
 from decisionlab.decisions import RUN_LIMITS, parse_decision
-from decisionlab.suites import load_demos
 from support.browser import watched_page
 
 SCORES = json.loads((Path(__file__).parents[1] / "data/agentic_score.json").read_text(encoding="utf-8"))

@@ -3,7 +3,7 @@ import json
 from playwright.sync_api import expect
 
 from decisionlab.analysis import Answers, Items, agentic_score
-from decisionlab.suites import demo_dataset
+from decisionlab.datasets import demo_dataset
 from support.browser import PHONE, accessibility_faults, requests_during, scrolls_sideways
 
 

@@ -8,6 +8,7 @@ from statistics import fmean
 
 import pytest
 
+from decisionlab.datasets import load_demos
 from decisionlab.envs import Effect, Environment, Grade, check_env, make, names
 from decisionlab.envs.debugml import DebugML
 from decisionlab.envs.debugml.rules import ACTIONS
@@ -15,7 +16,6 @@ from decisionlab.envs.policies import built_in
 from decisionlab.envs.routing import routing_demos
 from decisionlab.envs.runner import run_episodes
 from decisionlab.errors import InputError, LabError
-from decisionlab.suites import load_demos
 
 every_env = pytest.mark.parametrize("name", names())
 
@@ -126,7 +126,7 @@ def test_the_checker_finds_faults(rules, fault):
 
 
 def test_the_committed_routing_demos_are_what_the_episodes_give():
-    committed = (files("decisionlab.suites") / "demos" / "6-environments.json").read_text(encoding="utf-8")
+    committed = (files("decisionlab.datasets") / "demos" / "6-environments.json").read_text(encoding="utf-8")
     assert json.dumps(json.loads(committed)) == json.dumps(routing_demos())  # as text, so that option order counts
 
 

@@ -11,8 +11,8 @@ import decisionlab
 from decisionlab import Lab
 from decisionlab.decisions import state_hash
 from decisionlab.errors import Busy, ModelError, Stopped
-from decisionlab.studies.report import report
-from decisionlab.studies.resume import resume
+from decisionlab.studies.runs.report import report
+from decisionlab.studies.runs.resume import resume
 from support.cli import COMMAND, cli
 from support.server import client, wait_until
 from support.tickets import add_models, stored_answers, ticket_rows, write_tickets

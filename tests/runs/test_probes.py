@@ -3,7 +3,7 @@ import pytest
 import decisionlab
 from decisionlab import Lab
 from decisionlab.errors import ModelError
-from decisionlab.studies.probes import IRRELEVANT, probe_run
+from decisionlab.studies.runs.probes import IRRELEVANT, probe_run
 from support.tickets import add_models
 
 QUESTIONS = {

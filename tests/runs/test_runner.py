@@ -5,18 +5,18 @@ import threading
 from hypothesis import given
 from hypothesis import strategies as st
 
-from decisionlab.studies.crew import Crew, Member
+from decisionlab.studies.batches import BATCH_SECONDS, GIVE_UP_AFTER, MAX_BATCH, take_turns
 from decisionlab.studies.jobs import silent
-from decisionlab.studies.runner import BATCH_SECONDS, GIVE_UP_AFTER, MAX_BATCH, take_turns
+from decisionlab.studies.model_set import ModelSet, RunModel
 
 
 def member(key, lane="", width=1, remote=False):
-    return Member(key, key, "Test", remote, None, frozenset(), lane, width)
+    return RunModel(key, key, "Test", remote, None, frozenset(), lane, width)
 
 
 def turns_of(members, ask, count, alone=0, progress=silent):
-    crew = Crew({one.key: one for one in members}, ask)
-    return list(take_turns(crew, range(count), dict.fromkeys(crew.members, range(count)), progress, alone))
+    model_set = ModelSet({one.key: one for one in members}, ask)
+    return list(take_turns(model_set, range(count), dict.fromkeys(model_set.models, range(count)), progress, alone))
 
 
 def taking(**ms):

@@ -6,8 +6,8 @@ import pytest
 
 from decisionlab import Lab
 from decisionlab.errors import InputError, LabError
-from decisionlab.studies.compare import run
-from decisionlab.studies.deployment import cascade, deploy
+from decisionlab.studies.runs.compare import run
+from decisionlab.studies.runs.deployment import cascade, deploy
 from support.checkpoints import TRUSTED, keyword_model
 from support.helpdesk import DESCRIBED, TEAM, tickets, write_csv
 from support.server import client

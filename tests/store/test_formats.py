@@ -7,10 +7,10 @@ import pytest
 
 from decisionlab import Lab
 from decisionlab.store import FORMAT, Store
-from decisionlab.studies import browse
-from decisionlab.studies.export import export
-from decisionlab.studies.report import report
-from decisionlab.studies.resume import resume
+from decisionlab.studies.runs import browse
+from decisionlab.studies.runs.export import export
+from decisionlab.studies.runs.report import report
+from decisionlab.studies.runs.resume import resume
 from support.tickets import add_models
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

@@ -7,16 +7,9 @@ import pytest
 from pytest import approx
 
 from decisionlab import Lab
+from decisionlab.datasets import read_table
 from decisionlab.errors import InputError, ModelError
-from decisionlab.studies.survey import (
-    Survey,
-    audit_probes,
-    build_survey,
-    probe_survey,
-    read_personas,
-    read_scenarios,
-)
-from decisionlab.suites import read_table
+from decisionlab.studies.survey import Survey, audit_probes, build_survey, probe_survey, read_personas, read_scenarios
 from support.checkpoints import TRUSTED, keyword_model
 from support.cli import cli
 from support.server import client, wait_until

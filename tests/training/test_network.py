@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from decisionlab import Lab
-from decisionlab.backends.arthur.backend import Arthur
-from decisionlab.backends.arthur.features import MAX_STATE_BYTES
-from decisionlab.backends.arthur.network import TIERS
+from decisionlab.backends.families.arthur.backend import Arthur
+from decisionlab.backends.families.arthur.features import MAX_STATE_BYTES
+from decisionlab.backends.families.arthur.network import TIERS
 from decisionlab.decisions import RUN_LIMITS, Case, acts, normalise, parse_decision, state_hash
 from decisionlab.studies.jobs import silent
 from decisionlab.studies.training.learning import learn

@@ -11,8 +11,8 @@ from ...envs.runner import Episode, run_episodes
 from ...errors import ModelError
 from ...lab import Lab
 from ...store import Run, Store, open_store
-from ..crew import Crew, local_crew
 from ..jobs import Progress, silent
+from ..model_set import ModelSet, local_models
 from .plan import MLP, PLAY, Plan, plan_play
 from .summary import outcomes, summarise
 
@@ -47,7 +47,7 @@ def _listed(names: Names) -> Json:
 
 def begin_play(lab: Lab, store: Store, plan: Plan) -> Run:
     """A new run, or the same one where it was broken off."""
-    about, cards = plan.model_dump(), _cards(local_crew(lab, plan.models))
+    about, cards = plan.model_dump(), _cards(local_models(lab, plan.models))
     for earlier in store.list():
         if (earlier.kind, earlier.status, earlier.about, earlier.models) == (PLAY, "stopped", about, cards):
             return earlier
@@ -59,12 +59,12 @@ def resume_play(lab: Lab, store: Store, run_id: str, progress: Progress = silent
     """Play every episode that is not stored yet, or that failed."""
     with store.working_on(run_id):
         plan = Plan.model_validate(store.get(run_id).about)
-        crew = local_crew(lab, plan.models)
-        _adopt(store, store.get(run_id), _cards(crew))
+        model_set = local_models(lab, plan.models)
+        _adopt(store, store.get(run_id), _cards(model_set))
         for name in plan.policies:
-            _play_policy(name, plan, crew, store, run_id, progress)
+            _play_policy(name, plan, model_set, store, run_id, progress)
         played = {name: outcomes(stored_episodes(store, run_id, name)) for name in plan.policies}
-        result = summarise(plan, played, {key: member.name for key, member in crew.members.items()})
+        result = summarise(plan, played, {key: member.name for key, member in model_set.models.items()})
         store.finish(run_id, result["headline"], result)
     return {"run_id": run_id, "kind": PLAY, **result}
 
@@ -73,8 +73,8 @@ def stored_episodes(store: Store, run_id: str, policy: str) -> list[Episode]:
     return [episode for forks in store.kept(run_id, policy).values() for episode in forks]
 
 
-def _cards(crew: Crew) -> dict[str, Json]:
-    return {key: member.card() for key, member in crew.members.items()}
+def _cards(model_set: ModelSet) -> dict[str, Json]:
+    return {key: member.card() for key, member in model_set.models.items()}
 
 
 def _adopt(store: Store, run: Run, cards: dict[str, Json]) -> None:
@@ -88,11 +88,11 @@ def _adopt(store: Store, run: Run, cards: dict[str, Json]) -> None:
         store.update(run.id, models=cards)
 
 
-def _play_policy(name: str, plan: Plan, crew: Crew, store: Store, run_id: str, progress: Progress) -> None:
+def _play_policy(name: str, plan: Plan, model_set: ModelSet, store: Store, run_id: str, progress: Progress) -> None:
     starts, env = plan.starts, plan.make_env()
     sound = {number for number, forks in store.kept(run_id, name).items() if not any(one["failure"] for one in forks)}
     todo = [number for number in range(len(starts)) if number not in sound]
-    policy, done = _policy(name, env, crew), plan.policies.index(name) * len(starts) + len(sound)
+    policy, done = _policy(name, env, model_set), plan.policies.index(name) * len(starts) + len(sound)
     longest = max(env.rules.tasks[task].max_steps for task in plan.tasks)
 
     def report(steps_taken: int) -> None:
@@ -106,9 +106,9 @@ def _play_policy(name: str, plan: Plan, crew: Crew, store: Store, run_id: str, p
         done += len(batch)
 
 
-def _policy(name: str, env: Environment, crew: Crew) -> Policy:
-    if name in crew.members:
-        return from_model(crew.ask, name)
+def _policy(name: str, env: Environment, model_set: ModelSet) -> Policy:
+    if name in model_set.models:
+        return from_model(model_set.ask, name)
     if name == MLP:
         from .mlp import mlp_policy
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple
 
+from ...datasets import Table
 from ...decisions import Json, as_text
 from ...errors import InputError, quoted, unknown
 from ...lab import Lab
-from ...suites import Table
 from ..jobs import Progress, silent
 from .build import MAX_PROMPTS, Answered, Survey, check_size, conduct
 from .bundle import Rows

@@ -9,9 +9,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ...datasets import read_document, read_file
 from ...decisions import Json
 from ...errors import InputError, NotFound, explain
-from ...suites import read_document, read_file
 from ...version import VERSION
 
 FORMAT = 1

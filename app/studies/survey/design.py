@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import product
 
+from ...datasets import Table, read_document
 from ...decisions import Decision, Json, Option, Question, as_text
 from ...errors import InputError, quoted, unknown
-from ...suites import Table, read_document
 
 Scenario = dict[str, str]
 Personas = dict[str, Json]

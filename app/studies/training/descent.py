@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
-from ...backends.arthur.features import Bag
-from ...backends.arthur.network import Floats, Network, Tier, Vocabulary, softmax
+from ...backends.families.arthur.features import Bag
+from ...backends.families.arthur.network import Floats, Network, Tier, Vocabulary, softmax
 from .lesson import Example
 
 BATCH = 64

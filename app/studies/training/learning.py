@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...backends.arthur.checkpoint import Checkpoint, Config, calibration_group
-from ...backends.arthur.features import bag, option_ids, question_bags, question_id
-from ...backends.arthur.network import TIERS, Floats, Network, softmax
+from ...backends.families.arthur.checkpoint import Checkpoint, Config, calibration_group
+from ...backends.families.arthur.features import bag, option_ids, question_bags, question_id
+from ...backends.families.arthur.network import TIERS, Floats, Network, softmax
 from ...errors import InputError
 from ..jobs import Progress
 from .descent import Material, count_steps, fit

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...backends.arthur.features import question_id, read_state
-from ...backends.arthur.network import Floats
+from ...backends.families.arthur.features import question_id, read_state
+from ...backends.families.arthur.network import Floats
 from ...decisions import Case, Decision, Question, Result, state_hash, write_json
 from ...errors import InputError
 

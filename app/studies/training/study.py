@@ -9,20 +9,20 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ...backends.arthur.network import TIERS
-from ...backends.discovery import folder_key
+from ...backends.families.arthur.network import TIERS
+from ...backends.loading.discovery import folder_key
+from ...datasets import Dataset
 from ...decisions import Decision, Json, Result
 from ...errors import InputError, ModelError, unknown
 from ...lab import Lab
-from ...suites import Dataset
 from ...version import VERSION
-from ..compare import File, read_dataset
-from ..crew import local_crew
+from ..batches import take_turns
 from ..jobs import Progress, silent
-from ..runner import take_turns
-from .apart import call_apart
+from ..model_set import local_models
+from ..runs.compare import File, read_dataset
 from .learning import Learnt, learn
 from .lesson import MIN_EXAMPLES, Tally, prepare
+from .subprocess import call_in_subprocess
 
 DEFAULT_TIER = "base"
 MAX_QUESTIONS_NOTED = 20
@@ -70,7 +70,7 @@ def train_on(
     share = TEACHERS_SHARE if teacher else 0
     asking = partial(_ask_teacher, lab, teacher, _part_of(progress, 0, share)) if teacher else None
     lesson, tally = prepare(data.cases, seed, asking)
-    learnt = call_apart(partial(learn, lesson, tier, seed), _part_of(progress, share, 1))
+    learnt = call_in_subprocess(partial(learn, lesson, tier, seed), _part_of(progress, share, 1))
     record = {"data": data.name, "data_hash": data.hash, "seed": seed, "teacher": teacher or None, **tally._asdict()}
     record |= {"calibrated_on": learnt.calibrated_on, "calibration_accuracy": round(learnt.accuracy, 4)}
     asked = [question.wire() for question in lesson.questions[:MAX_QUESTIONS_NOTED]]
@@ -104,7 +104,7 @@ def _ask_teacher(lab: Lab, key: str, progress: Progress, decisions: Sequence[Dec
 
     progress(f"Loading {key}")
     results: dict[int, Result] = {}
-    with closing(take_turns(local_crew(lab, [key]), decisions, {key: range(len(decisions))}, asking)) as turns:
+    with closing(take_turns(local_models(lab, [key]), decisions, {key: range(len(decisions))}, asking)) as turns:
         for turn in turns:
             results.update(zip(turn.numbers, turn.results, strict=True))
     if all("error" in result for result in results.values()):

@@ -1,0 +1,1 @@
+"""Models behind a server: the HTTP client, chat models and System One."""

@@ -1,0 +1,198 @@
+import json
+
+import pytest
+
+from decisionlab.datasets import ImportOptions, load_cases, preview, read_questions
+from decisionlab.decisions import RUN_LIMITS, parse_questions
+from decisionlab.errors import InputError
+from support.files import as_csv, as_lines, as_parquet
+
+WIRE = {
+    "team": {"type": "choice", "instructions": "Who?", "criteria": {"sales": "Prices", "bug": "Faults"}},
+    "angry": {"type": "noul", "instructions": "The writer is angry"},
+    "stars": {"type": "score", "instructions": "How good?", "criteria": ["1", "2", "3"]},
+}
+QUESTIONS = parse_questions(WIRE, RUN_LIMITS)
+EXPECTED = {"team": "bug", "angry": False, "stars": 1}
+REFERENCES = {"team": "bug", "angry": "false", "stars": "1"}
+STATE = {"message": "It crashes"}
+
+
+def labelled(column, labels, **options):
+    rows = [["text", column], *([f"Message number {index}", label] for index, label in enumerate(labels))]
+    cases = load_cases(as_csv(rows), "file.csv", ImportOptions(**options)).cases
+    [(name, question)] = cases[0].decision.questions.items()
+    return question, [case.references.get(name) for case in cases]
+
+
+def only(name):
+    return {name: QUESTIONS[name]}
+
+
+@pytest.mark.parametrize(
+    ("column", "labels", "kind", "keys"),
+    [
+        ("is_spam", ["Yes", "no", "", "TRUE"], "noul", ["true", "false", None, "true"]),
+        ("urgent", ["1", "0", "1.0"], "noul", ["true", "false", "true"]),
+        ("priority", ["High", "low", "Medium"], "score", ["2", "0", "1"]),
+        ("stars", ["10", "1", "2"], "score", ["2", "0", "1"]),
+        ("label", ["2", "0", "1"], "choice", ["2", "0", "1"]),
+        ("label", ["7", "007", "NA", "null"], "choice", ["7", "007", "NA", "null"]),
+        ("label", ["lost card", "Lost_Card", "lost  card", "fee"], "choice", [*["lost card"] * 3, "fee"]),
+        ("grade", ["A+", "A-", "A"], "choice", ["A+", "A-", "A"]),
+    ],
+)
+def test_the_question_follows_from_the_labels(column, labels, kind, keys):
+    question, references = labelled(column, labels)
+    assert (question.type, references) == (kind, keys)
+
+
+def test_a_yes_or_no_column_is_asked_in_words():
+    assert labelled("is_spam", ["yes", "no"])[0].instructions == "This text is spam"
+    assert labelled("Needs a reply?", ["yes", "no"])[0].instructions == "Needs a reply?"
+
+
+def test_cells_still_match_levels_that_the_user_has_described():
+    described = parse_questions({"q": {"type": "score", "criteria": ["1: bad", "2 stars", "3 (good)"]}}, RUN_LIMITS)
+    assert labelled("rating", ["1", "3", "2"], questions=described)[1] == ["0", "2", "1"]
+    with pytest.raises(InputError, match="row 2, column 'rating': Unknown label '0'"):
+        labelled("rating", ["0"], questions=described)
+
+
+@pytest.mark.parametrize(
+    ("header", "text", "label"),
+    [
+        (["id", "state", "complaint", "product"], "complaint", "product"),
+        (["id", "domain", "text", "intent"], "text", "intent"),
+        (["Nr", "Land", "Anliegen", "Abteilung"], "Anliegen", "Abteilung"),
+        (["id", "label", "body", "label_text"], "body", "label_text"),
+    ],
+)
+def test_columns_are_proposed(header, text, label):
+    rows = [[n, ["CA", "NY"][n % 2], f"A complaint of some length, number {n}", "abc"[n % 3]] for n in range(12)]
+    shown = preview(as_csv([header, *rows]), "file.csv")
+    assert (shown["text_column"], shown["label_column"], shown["error"]) == (text, label, None)
+    assert shown["labels"] == [{"label": label, "key": label, "count": 4} for label in "abc"]
+
+
+def test_named_columns_win_and_a_known_column_becomes_a_tag():
+    data = as_csv([["text", "intent", "domain", "note"], ["a", "x", "Travel", "n1"], ["b", "y", "work", "n2"]])
+    assert load_cases(data, "f.csv").cases[0].tags == ("domain: Travel",)
+    case = load_cases(data, "f.csv", ImportOptions("NOTE", "domain")).cases[0]
+    assert (case.decision.state, case.references, case.tags) == ("n1", {"domain": "Travel"}, ())
+
+
+def test_several_questions_take_the_columns_named_after_them():
+    data = as_csv([["text", "Team", "angry"], ["a", "BUG", "no"], ["b", "", "ja"]])
+    cases = load_cases(data, "f.csv", ImportOptions(questions=QUESTIONS)).cases
+    assert [case.references for case in cases] == [{"team": "bug", "angry": "false"}, {"angry": "true"}]
+
+
+def test_rows_without_labels_are_kept():
+    data = as_csv([["text", "source", "seen"], ["One", "mail", "yes"], ["Two", "mail", "no"]])
+    for name in QUESTIONS:
+        cases = load_cases(data, "f.csv", ImportOptions(questions=only(name))).cases
+        assert [case.references for case in cases] == [{}, {}]
+    assert labelled("label", ["x"], questions=only("team"), label_column="none")[1] == [None]
+
+
+GOLD = {
+    "team": {"probabilities": {"sales": 0.2, "bug": 0.8}},
+    "angry": {"label": "false", "probabilities": {"true": 0.4, "false": 0.6}},
+    "stars": {"probabilities": {"0": 0.1, "1": 0.6, "2": 0.3}},
+}
+SHAPES = {
+    "laya evals": as_lines([{"state": STATE, "questions": WIRE, "expected": EXPECTED | {"stars": 1.4}}] * 2),
+    "laya trainer": as_lines([{"state": STATE, "questions": WIRE, "gold": GOLD}] * 2),
+    "one case": json.dumps({"state": STATE, "questions": WIRE, "expected": EXPECTED}, indent=2).encode(),
+    "typed-decisions": as_parquet(
+        [{"state": json.dumps(STATE), "questions": json.dumps(WIRE), "gold": json.dumps(GOLD)}]
+    ),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_other_tools_shapes_load(shape):
+    case = load_cases(SHAPES[shape], "cases").cases[-1]
+    assert (case.decision.state, case.decision.questions, case.references) == (STATE, QUESTIONS, REFERENCES)
+
+
+def test_jev_eval_has_its_questions_apart_and_names_a_level_by_its_text():
+    theirs = {
+        "team": {"kind": "choice", "instructions": "Who?", "options": WIRE["team"]["criteria"]},
+        "angry": {"kind": "noul", "instructions": "The writer is angry"},
+        "stars": {"kind": "score", "instructions": "How good?", "levels": ["1", "2", "3"]},
+    }
+    questions = read_questions(json.dumps({"questions": theirs}).encode(), "questions.json")
+    data = as_lines([{"state": "hi", "labels": EXPECTED | {"stars": "2"}, "meta": {}}])
+    assert questions == QUESTIONS
+    assert load_cases(data, "f.jsonl", ImportOptions(questions=questions)).cases[0].references == REFERENCES
+
+
+def test_rows_keep_their_own_questions_and_option_order():
+    turned = {"team": {**WIRE["team"], "criteria": {"bug": "Faults", "sales": "Prices"}}}
+    rows = [{"state": "a", "questions": wire} for wire in (WIRE, WIRE, turned, WIRE)]
+    rows.append({"state": {"questions": WIRE}, "questions": turned})
+    cases = load_cases(as_lines(rows), "f.jsonl").cases
+    assert [json.dumps(case.decision.wire()) for case in cases] == list(map(json.dumps, rows))
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        (b"text,label\na,bug\n\nb,sale\n", {"questions": only("team")}, "row 4, column 'label'.*Did you mean 'sales'"),
+        (b"text,label\na,maybe\n", {"questions": only("angry")}, "row 2, column 'label'.*neither yes nor no"),
+        (b"text,label\na,x\n,y\n", {}, "row 3, column 'text': It is empty. Fill it in"),
+        (b"text,label\na,x\nb,x\n", {}, "column 'label': A question takes 2 to 255 labels, and it has 1"),
+        (b"text,label\na,x\nb,y\n", {"label_column": "lable"}, "Did you mean 'label'"),
+        (b"text,label\na,x\nb,y\n", {"text_column": "label", "label_column": "label"}, "the same column"),
+        (b"text,label\na,x\nb,y\n", {"questions": QUESTIONS}, "name each column of labels after its question"),
+        (b"text,label\na,x\nb,y\n", {"limit": 0}, "limit must be 1 or more"),
+        (as_lines([{"text": "a", "label": ["x"]}, {"text": "b", "label": ["x", "y"]}]), {}, "row 2.*several labels"),
+        (b"text\na\nb\n", {}, "--label-column.*--questions"),
+        (as_lines([{"state": "a", "labels": EXPECTED}]), {}, "holds no questions.*--questions"),
+        (as_lines([{"state": "a", "labels": {"teem": "bug"}}]), {"questions": only("team")}, "Did you mean 'teem'"),
+        (as_lines([{"state": "a", "questions": WIRE, "expected": {"teem": "bug"}}]), {}, "Did you mean 'team'"),
+        (as_lines([{"state": "a", "questions": WIRE, "expected": {"stars": 7}}]), {}, "'stars'.*from 0 to 2"),
+        (as_lines([{"state": "a", "questions": WIRE}, {"state": "b"}]), {}, "row 2, column 'questions'"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_refusal_names_the_row_the_column_and_the_fix(data, options, message):
+    with pytest.raises(InputError, match=message):
+        load_cases(data, "file", ImportOptions(**options))
+
+
+def test_a_question_takes_255_labels():
+    assert len(labelled("label", [f"l{n}" for n in range(255)])[0].options) == 255
+    with pytest.raises(InputError, match="it has 256"):
+        labelled("label", [f"l{n}" for n in range(256)])
+
+
+def test_a_limit_is_a_seeded_sample_that_keeps_every_option():
+    labels = [f"l{n // 10}" for n in range(200)]
+    question, first = labelled("label", labels, limit=10)
+    assert len(question.options) == 20
+    assert len(first) == 10
+    assert len(set(first)) > 4
+    assert first == labelled("label", labels, limit=10)[1] != labelled("label", labels, limit=10, seed=1)[1]
+
+
+def test_the_hash_changes_with_a_text_a_label_or_the_order_of_options():
+    rows = [{"state": "a", "questions": {"q": {"type": "choice", "criteria": ["x", "y"]}}, "expected": {"q": "x"}}]
+    text = as_lines(rows)
+    edits = [(b"", b""), (b'"a"', b'"b"'), (b'"x"}', b'"y"}'), (b'"x", "y"', b'"y", "x"')]
+    assert len({load_cases(text.replace(*edit), "f.jsonl").hash for edit in edits}) == 4
+
+
+def test_a_preview_reports_what_the_user_can_correct_and_takes_the_correction():
+    data = b"text,label,team\nOne,x,bug\nTwo,x,sales\n"
+    wrong = preview(data, "f.csv")
+    assert "it has 1" in wrong["error"]
+    assert wrong["sample"][1] == {"row": 3, "cells": ["Two", "x", "sales"]}
+    right = preview(data, "f.csv", ImportOptions(label_column="team"))
+    assert (right["error"], right["labelled"], list(right["questions"]["team"]["criteria"])) == (
+        None,
+        2,
+        ["bug", "sales"],
+    )

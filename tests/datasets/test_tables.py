@@ -1,0 +1,172 @@
+import io
+import json
+import zipfile
+
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from decisionlab.datasets import formats, load_cases, read_document, read_file, read_table, read_text
+from decisionlab.errors import InputError, TooLarge
+from support.files import as_csv, as_lines, as_parquet, as_workbook, records_of
+
+HEADER = ["text", "label"]
+BODY = [
+    ["Meine Karte ist zu spät, schon wieder", "Karte"],
+    ['Die Gebühr von 5 € heißt "Service"; warum?', "Gebühr"],
+    ["Die App stürzt ab,\nwenn ich sie öffne", "NA"],
+    ["Wo ist meine Karte?", "Karte"],
+    ["=SUMME(A1) steht auf der Rechnung", "Gebühr"],
+    ["Der Bildschirm bleibt weiß", "007"],
+    ["Die Karte kam nie an", "Karte"],
+]
+ROWS = [HEADER, *BODY]
+RETYPED = [HEADER, [BODY[0][0] + " ", "  KARTE "], [BODY[1][0], "Gebu\u0308hr."], *BODY[2:]]
+SAVED = {
+    "german-excel.csv": as_csv([["Anfragen, März", ""], ["", ""], *ROWS, ["", ""]], "cp1252", delimiter=";"),
+    "bom.csv": as_csv(ROWS, "utf-8-sig"),
+    "unicode-text.txt": as_csv(ROWS, "utf-16", delimiter="\t"),
+    "old-mac.csv": as_csv(ROWS, lineterminator="\r", quoting=1),
+    "pipes.CSV": as_csv(ROWS, delimiter="|"),
+    "sep-line.csv": b"sep=;\r\n" + as_csv(ROWS, delimiter=";"),
+    "fenced.csv": b"```csv\n" + as_csv(ROWS) + b"```\n",
+    "details.csv": as_csv([["Exported by", "Support"], ["Date", "2026-03-01"], [], *ROWS]),
+    "gaps.csv": as_csv([HEADER, BODY[0], [], ["  "], *BODY[1:]]),
+    "joined.csv": as_csv([*ROWS[:4], HEADER, *ROWS[4:]]),
+    "capitals.csv": as_csv([["Text ", " LABEL"], *BODY]),
+    "retyped.csv": as_csv(RETYPED),
+    "reversed.csv": as_csv([[*row[::-1], ""] for row in ROWS]),
+    "pandas.csv": as_csv([["", *HEADER], *([index, *row] for index, row in enumerate(BODY))]),
+    "lines.jsonl": b"# a comment\n" + as_lines(records_of(ROWS)),
+    "list.json": json.dumps(records_of(ROWS), indent=1).encode("utf-16"),
+    "wrapped.json": json.dumps({"version": 1, "data": records_of(ROWS)}).encode(),
+    "table.parquet": as_parquet(records_of(ROWS)),
+    "no-extension": as_lines(records_of(ROWS)),
+}
+
+
+def test_a_clean_file_keeps_texts_and_labels_as_typed():
+    cases = load_cases(as_csv(ROWS), "clean.csv").cases
+    assert [[case.decision.state, case.references["label"]] for case in cases] == BODY
+    assert cases[0].decision.questions["label"].keys == ("007", "Gebühr", "Karte", "NA")
+    assert all(case.decision.questions is cases[0].decision.questions for case in cases)
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_file_as_people_save_it_gives_the_clean_result(name):
+    assert load_cases(SAVED[name], name).hash == load_cases(as_csv(ROWS), "clean.csv").hash
+
+
+def test_a_workbook_gives_its_fullest_sheet_with_the_rows_numbered_as_in_excel():
+    rows = [["Title"], [], [None, "text", "label"], [None, "One", 7], [], [None, "Two", "007"], [None, "Three", 7.5]]
+    table = read_table(as_workbook([["Read me"]], rows), "book.xlsx")
+    assert (table.columns, table.numbers) == (HEADER, [4, 6, 7])
+    assert table.rows == [["One", "7"], ["Two", "007"], ["Three", "7.5"]]
+    assert "fullest sheet" in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "rows"),
+    [
+        ("text\nHello, there\nYes, please\nBye\n", ["text"], [["Hello, there"], ["Yes, please"], ["Bye"]]),
+        ("Where is my card now?\nIt is late\n", ["column 1"], [["Where is my card now?"], ["It is late"]]),
+        ("hi,a\nho,b\nhu,a\n", ["column 1", "column 2"], [["hi", "a"], ["ho", "b"], ["hu", "a"]]),
+        ('text\tlabel\n"Hi" he said\ta\n"Open\tb\n', HEADER, [['"Hi" he said', "a"], ['"Open', "b"]]),
+        (
+            "Frage;Art\nHallo;x\nWo ist es denn?;question\n",
+            ["Frage", "Art"],
+            [["Hallo", "x"], ["Wo ist es denn?", "question"]],
+        ),
+        ("Stand:;Mai\nFrage;Art\nHallo, du;x\n", ["Frage", "Art"], [["Hallo, du", "x"]]),
+        ("text,tag,tag\nhi,a\nho,b,c\n", ["text", "tag", "tag (2)"], [["hi", "a", ""], ["ho", "b", "c"]]),
+    ],
+)
+def test_the_header_is_told_from_the_data(text, columns, rows):
+    table = read_table(text.encode(), "file.txt")
+    assert (table.columns, table.rows) == (columns, rows)
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "message"),
+    [
+        ("a.csv", b"", "a.csv is empty"),
+        ("a.csv", b"text,label\n", "a header but no rows"),
+        ("a.csv", b"text,label\nhi,a\nwell, no,b\nho,a\n", "Row 3 of a.csv has 3 cells.*quotes"),
+        ("a.csv", b'text,label\nhi,a\n"open,b\nho,a\n', "Row 3 of a.csv has a quote"),
+        ("a.csv", "text,label\nhi,a\n".encode("utf-16-le"), "Save it as CSV in UTF-8"),
+        ("a.jsonl", b'{"text": "hi"}\n\n{"text": }\n', "Row 3 of a.jsonl is not valid JSON"),
+        ("a.json", b"[1]", "Row 1 of a.json is 1"),
+        ("a.xlsx", as_workbook(ROWS)[:900], "damaged"),
+        ("a.parquet", as_parquet(records_of(ROWS))[:200], "cannot be read as Parquet"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_broken_file_is_refused_with_the_place_and_the_cause(name, data, message):
+    with pytest.raises(InputError, match=message):
+        read_table(data, name)
+
+
+def test_a_workbook_that_unpacks_to_gigabytes_is_refused():
+    with zipfile.ZipFile(data := io.BytesIO(as_workbook(ROWS)), "a") as archive:
+        archive.writestr("xl/padding.xml", "")
+        archive.getinfo("xl/padding.xml").file_size = 3 * 2**30
+    with pytest.raises(TooLarge, match="unpacks to more than 512 MB"):
+        read_table(data.getvalue(), "huge.xlsx")
+
+
+@pytest.mark.parametrize("corner", ["XFD1048576", "ZZ100000"])
+def test_a_stray_cell_in_the_far_corner_does_not_end_the_process(corner):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active[corner] = "text", "stray"
+    book.save(data := io.BytesIO())
+    with pytest.raises(TooLarge, match="stray cell"):
+        read_table(data.getvalue(), "sparse.xlsx")
+
+
+@pytest.mark.parametrize(
+    "save", [as_csv, lambda rows: as_lines(records_of(rows)), lambda rows: as_parquet(records_of(rows))]
+)
+def test_too_many_rows_are_refused(save, monkeypatch):
+    monkeypatch.setattr(formats, "MAX_ROWS", len(BODY))
+    assert len(read_table(save(ROWS), "file").rows) == len(BODY)
+    with pytest.raises(TooLarge, match="more than 7 rows"):
+        read_table(save([*ROWS, BODY[0]]), "file")
+
+
+def test_a_parquet_file_is_measured_as_it_unpacks(monkeypatch):
+    monkeypatch.setattr(formats, "MAX_BYTES", 100_000)
+    with pytest.raises(TooLarge):
+        read_table(as_parquet([{"text": "x" * 1000}] * 1000), "repeats.parquet")
+
+
+WESTERN = ["Grüße", "5 €", "„gut“", "café", "Noël…", "¿Dónde?", "ação", "blåbær", "½", "m²", "it’s", "card", "is"]
+
+
+@given(st.lists(st.sampled_from(WESTERN), min_size=1), st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
+def test_short_western_text_is_never_misread(words, encoding):
+    text = f"text;label\n{' '.join(words)};a\n"
+    assert read_text(text.encode(encoding), "file") == text
+
+
+@given(st.text())
+def test_utf_8_is_always_read_as_utf_8(text):
+    assert read_text(f"a{text}".encode(), "file") == f"a{text}"
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("Привет", "cp1251"), ("κάρτα", "cp1253"), ("카드가", "euc_kr"), ("我的卡", "gbk"), ("きません", "shift_jis")],
+)
+def test_another_script_s_code_page_is_refused_not_garbled(text, encoding):
+    with pytest.raises(InputError, match="Save it again as UTF-8"):
+        read_text(f"id;text;label\n1;{text};card_arrival\n".encode(encoding), "file")
+
+
+def test_a_document_may_come_from_notepad_or_a_web_page():
+    assert read_document('```json\r\n{"ü": 1}\r\n```'.encode("utf-16"), "file") == {"ü": 1}
+
+
+def test_a_missing_file_is_bad_input(tmp_path):
+    with pytest.raises(InputError, match=r"Cannot read .*gone\.csv"):
+        read_file(tmp_path / "gone.csv")
