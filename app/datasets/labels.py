@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from ..decisions import RUN_LIMITS, Json, Question, as_text
 from ..errors import InputError, quoted, unknown
-from .names import LABEL_NAMES, fold, names
+from .names import LABEL_NAMES, fold, names, number
 
 _OUTCOMES = {
     **dict.fromkeys(names("true yes y t 1 ja wahr oui vrai sí si verdadero"), "true"),
@@ -24,7 +24,9 @@ _SCALES = (
 _GRADED = re.compile("rating|star|score|priority|severity|urgency|level|grade|risk|satisfaction|bewertung")
 _MAX_LEVELS = 11
 _VERB = re.compile(r"(is|has|needs|contains|mentions|wants|asks|requires) ")
-_LEVEL_NAME = re.compile(r"\d+(?![\d.,])|.+?(?=\s*[:=(–—]|\s-\s|$)", re.DOTALL)  # "1 star", "low: it can wait"
+_LEVEL_NAME = re.compile(
+    r"-?\d+(?:[.,]\d+)?(?![\d.,])|.+?(?=\s*[:=(–—]|\s-\s|$)", re.DOTALL
+)  # "1 star", "low: it can wait"
 
 
 def label_text(cell: Json) -> str:
@@ -46,7 +48,11 @@ def count_labels(texts: Iterable[str]) -> dict[str, int]:
         styles[_style(text)] += count
         spellings.setdefault(fold(text), []).append(text)
 
+    whole_numbers = all(re.fullmatch(r"-?\d+", folded) for folded in spellings)
+
     def usual(texts: list[str]) -> str:
+        if whole_numbers:
+            return fold(texts[0])
         best = min(texts, key=lambda text: (-counts[text], -styles[_style(text)], len(text), text))
         return " ".join(unicodedata.normalize("NFC", best).split())
 
@@ -102,7 +108,8 @@ class Matcher:
     def __init__(self, question: Question, *, by_index: bool = False) -> None:
         self._question = question
         self._names = _option_names(question)
-        self._by_index = question.type == "score" and (by_index or not any(name.isdecimal() for name in self._names))
+        numbered = any(number(fold(name)) is not None for name in self._names)
+        self._by_index = question.type == "score" and (by_index or not numbered)
         self._folded = _unambiguous((fold(name), key) for name, key in self._names.items())
         self._seen: dict[str, str | None] = {}
 

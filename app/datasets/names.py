@@ -3,14 +3,20 @@
 import re
 import unicodedata
 
-_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
+_NUMBER = re.compile(r"[-+]?\d{1,15}(\.\d+|,\d\d?)?(e[-+]\d\d)?")  # "1,000" is not 1, and "1e5" may be a code
 
 
 def fold(text: str) -> str:
     """What is left of a name once letter case, spacing, a closing stop and a spreadsheet's ".0" are set aside."""
     plain = "".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
-    whole = _WHOLE_NUMBER.fullmatch(plain)
-    return whole[1] if whole else plain.rstrip(".:") or text.strip()
+    if not plain.isdecimal() and (value := number(plain)) is not None and value.is_integer() and plain[0] != "+":
+        return str(int(value))
+    return plain.rstrip(".:") or text.strip()
+
+
+def number(text: str) -> float | None:
+    """A number in any way that a spreadsheet writes one: 2, 2.0, 2,0 or 2E+00."""
+    return float(text.replace(",", ".")) if _NUMBER.fullmatch(text.lower()) else None
 
 
 def names(words: str) -> tuple[str, ...]:

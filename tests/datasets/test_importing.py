@@ -47,6 +47,20 @@ def test_the_question_follows_from_the_labels(column, labels, kind, keys):
     assert (question.type, references) == (kind, keys)
 
 
+@pytest.mark.parametrize("written", ["{}", "{}.0", "{},0", "{}.00", "{}E+00", "{}.000000e+00"])
+def test_ratings_keep_their_level_however_the_numbers_are_written(written):
+    cells = [written.format(stars) for stars in range(1, 6)]
+    question, references = labelled("rating", cells)
+    assert ([text for _, text in question.options], references) == (list("12345"), list("01234"))
+    given = parse_questions({"q": {"type": "score", "criteria": [f"{cell} stars" for cell in cells]}}, RUN_LIMITS)
+    assert labelled("rating", list("12345"), questions=given)[1] == list("01234")
+
+
+def test_half_stars_are_levels_and_not_positions():
+    halves = parse_questions({"q": {"type": "score", "criteria": [0.5, 1.5, 2.5]}}, RUN_LIMITS)
+    assert labelled("rating", ["0.5", "1.5", "2.5"], questions=halves)[1] == list("012")
+
+
 def test_a_yes_or_no_column_is_asked_in_words():
     assert labelled("is_spam", ["yes", "no"])[0].instructions == "This text is spam"
     assert labelled("Needs a reply?", ["yes", "no"])[0].instructions == "Needs a reply?"
