@@ -1,10 +1,10 @@
 """Where cases come from: the built-in demos, and the user's own files."""
 
 from .builtin import EXAMPLE, Demo, demo_dataset, load_demos, load_groups
-from .columns import ImportOptions
-from .dataset import Dataset, dataset, sample
+from .dataset import Dataset, Source, dataset, sample
 from .files import read_document, read_file, read_text
-from .importing import load_cases, preview
+from .importing import load_cases, preview, read_dataset
+from .options import File, ImportOptions, ReadingKeywords, import_options
 from .questions import read_questions
 from .tables import Table, read_table
 
@@ -12,14 +12,19 @@ __all__ = [
     "EXAMPLE",
     "Dataset",
     "Demo",
+    "File",
     "ImportOptions",
+    "ReadingKeywords",
+    "Source",
     "Table",
     "dataset",
     "demo_dataset",
+    "import_options",
     "load_cases",
     "load_demos",
     "load_groups",
     "preview",
+    "read_dataset",
     "read_document",
     "read_file",
     "read_questions",

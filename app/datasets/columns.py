@@ -6,21 +6,13 @@ from dataclasses import dataclass
 from ..decisions import RUN_LIMITS, Json, Question, as_text
 from .labels import Matcher, label_text
 from .names import ID_NAMES, LABEL_NAMES, TAG_NAMES, TEXT_NAMES, fold
+from .options import ImportOptions, Names
 from .tables import Table
 
 NO_LABELS = "none"
 _SAMPLE_ROWS = 1000
 _MAX_TAG_VALUES = 300  # past that, a column such as "source" names rows and does not group them
 _FAMILIAR_NAME_WEIGHT = 4  # a column named "text" beats one with longer cells, but "state" loses to real prose
-
-
-@dataclass(frozen=True)
-class ImportOptions:
-    text_column: str = ""
-    label_column: str = ""  # "none" for a file whose labels should be ignored
-    questions: Mapping[str, Question] | None = None
-    limit: int | None = None
-    seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -42,9 +34,9 @@ class Layout:
 def choose_layout(table: Table, options: ImportOptions) -> Layout:
     questions = _holding_objects(table, "questions")
     keyed = _holding_objects(table, "expected", "gold", "labels", "references")
-    label = _named_label(table, options.label_column) if options.label_column else keyed
-    if options.text_column:
-        text = table.require(options.text_column)
+    label = _named_label(table, _first(options.label_column)) if options.label_column else keyed
+    if options.fields or options.text_column:
+        text = table.require(_first(options.fields or options.text_column))
     elif (questions, keyed) != (None, None):
         text = table.require("state") if (found := table.find("state", "text")) is None else found
     else:
@@ -56,6 +48,10 @@ def choose_layout(table: Table, options: ImportOptions) -> Layout:
     tags = [index for name in TAG_NAMES if (index := table.find(name)) is not None and index not in (text, label)]
     tags = [index for index in tags if len(set(map(as_text, _sample(table, index)))) <= _MAX_TAG_VALUES]
     return Layout(text, label, questions, keyed is not None and label == keyed, tuple(tags), table.find(*ID_NAMES))
+
+
+def _first(names: Names) -> str:
+    return names if isinstance(names, str) else names[0]
 
 
 def _sample(table: Table, column: int) -> list[Json]:

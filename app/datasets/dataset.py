@@ -2,11 +2,23 @@
 
 import hashlib
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ..decisions import Case, wire_questions, write_json
 from ..errors import InputError
+from .tables import Table
+
+
+@dataclass(frozen=True)
+class Source:
+    """The table that cases were read from, and which of its columns were used."""
+
+    table: Table  # every row, skipped ones too, and every column, with the cells as in the file
+    rows: Mapping[str, int]  # by a case's id, its index in `table.rows`
+    text_columns: tuple[str, ...]
+    label_columns: tuple[str, ...]
+    date_column: str | None
 
 
 @dataclass(frozen=True)
@@ -16,13 +28,19 @@ class Dataset:
     hash: str  # of the cases, so the same data has the same hash in any format
     rows: int  # before sampling
     notes: list[str]  # what was decided for the user, in sentences
+    source: Source | None = None  # the demos have none
 
 
 def dataset(
-    name: str, cases: Sequence[Case], limit: int | None = None, seed: int = 0, notes: Sequence[str] = ()
+    name: str,
+    cases: Sequence[Case],
+    limit: int | None = None,
+    seed: int = 0,
+    notes: Sequence[str] = (),
+    source: Source | None = None,
 ) -> Dataset:
     chosen = sample(cases, limit, seed)
-    return Dataset(name, chosen, _hash(chosen), len(cases), list(notes))
+    return Dataset(name, chosen, _hash(chosen), len(cases), list(notes), source)
 
 
 def sample(cases: Sequence[Case], limit: int | None, seed: int = 0) -> list[Case]:
@@ -41,6 +59,7 @@ def _hash(cases: Sequence[Case], chunk: int = 1000) -> str:
     for start in range(0, len(cases), chunk):
         fields = [
             (case.decision.state, asked[id(case.decision.questions)], case.references, case.tags, case.high_stakes)
+            + ((case.out_of_scope,) if case.out_of_scope else ())
             for case in cases[start : start + chunk]
         ]
         digest.update(write_json(fields).encode())

@@ -1,11 +1,15 @@
 """A user's file as a data set, and as a preview in which to correct how it is read."""
 
+from pathlib import Path
+
 from ..decisions import RUN_LIMITS, Json, as_text, wire_questions
 from ..errors import InputError
-from .builtin import example_notes
-from .columns import ImportOptions, choose_layout
+from .builtin import EXAMPLE, demo_dataset, example_notes
+from .columns import choose_layout
 from .dataset import Dataset, dataset
+from .files import read_file
 from .labels import Matcher
+from .options import File, ImportOptions
 from .reader import CaseReader, Questions
 from .tables import Table, read_table
 
@@ -14,16 +18,27 @@ PREVIEW_CHARS = 300
 _DEFAULTS = ImportOptions()
 
 
+def read_dataset(file: File, options: ImportOptions = _DEFAULTS) -> Dataset:
+    """Every case of a file, of "example" or of "demos"."""
+    if file == "demos":
+        if options.text_column or options.label_column or options.questions or options.out_of_scope:
+            raise InputError("The demos bring their own questions, and have no columns to choose.")
+        return demo_dataset()
+    path = EXAMPLE if file == "example" else Path(file)
+    name = path.name.encode(errors="replace").decode()  # a file's name need not be valid text
+    return load_cases(read_file(path), name, options)
+
+
 def load_cases(data: bytes, name: str, options: ImportOptions = _DEFAULTS) -> Dataset:
     table = read_table(data, name)
-    reader = CaseReader(table, choose_layout(table, options), options.questions)
-    return dataset(name, reader.cases(), options.limit, options.seed, example_notes(data) + reader.notes)
+    reader = CaseReader(table, choose_layout(table, options), options)
+    return dataset(name, reader.cases(), notes=example_notes(data) + reader.notes, source=reader.source())
 
 
 def preview(data: bytes, name: str, options: ImportOptions = _DEFAULTS) -> dict[str, Json]:
     """How a file would be read. What another choice of columns or questions could mend is reported, not raised."""
     table = read_table(data, name)
-    reader = CaseReader(table, choose_layout(table, options), options.questions)
+    reader = CaseReader(table, choose_layout(table, options), options)
     layout, cases, questions, problem = reader.layout, [], None, None
     try:
         questions = reader.shared_questions

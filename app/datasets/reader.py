@@ -2,17 +2,19 @@
 
 import contextlib
 import re
-import unicodedata
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from itertools import chain
 from typing import TypeVar
 
-from ..decisions import RUN_LIMITS, Case, Decision, Json, Question, as_text, read_json, write_json
+from ..decisions import RUN_LIMITS, Case, Decision, Json, Question, as_text, prepare_state, read_json, write_json
 from ..errors import InputError, quoted, unknown
 from .columns import Layout
+from .dataset import Source
+from .dates import read_times
 from .labels import Matcher, count_labels, label_text, question_for, says_too_little
 from .names import fold
+from .options import ImportOptions
 from .questions import questions_from
 from .tables import Table
 
@@ -25,8 +27,12 @@ _NO_LABELS = "has no column that looks like labels. Name one (--label-column), o
 class CaseReader:
     """Reads a table column by column. Rows that ask the same questions share one parsed object."""
 
-    def __init__(self, table: Table, layout: Layout, questions: Questions | None) -> None:
-        self.table, self.layout, self._given = table, layout, questions
+    def __init__(self, table: Table, layout: Layout, options: ImportOptions) -> None:
+        self.table, self.layout, self._given, self._options = table, layout, options.questions, options
+        self._outside: dict[int, dict[str, str]] = {}
+        self._rows: dict[str, int] = {}
+        self._out_of_scope = set(map(fold, options.out_of_scope))
+        self._date = table.find("date", "created", "created_at", "timestamp", "time")
         self.notes = list(table.notes)
         self._parsed: dict[str, Questions] = {}
         self._last: tuple[Json, Questions] = None, {}
@@ -39,13 +45,31 @@ class CaseReader:
         asked = self._questions()
         references = self._references(asked)
         states = self._each(self.layout.text, lambda row, cell: self._state(cell, bool(references[row])))
-        rows = zip(self._ids(), states, asked, references, self._tags(), strict=True)
-        cases = [Case(id, Decision(state, q), labels, tags) for id, state, q, labels, tags in rows if state != ""]
+        ids, tags = self._ids(), self._tags()
+        times = read_times([as_text(row[self._date]) if self._date is not None else "" for row in self.table.rows])
+        self._rows = {ids[row]: row for row, state in enumerate(states) if state != ""}
+        cases = [
+            Case(
+                id,
+                Decision(prepare_state(states[n]), asked[n]),
+                references[n],
+                tags[n],
+                (),
+                self._outside.get(n, {}),
+                times[n],
+            )
+            for id, n in self._rows.items()
+        ]
         if not cases:
             raise self.table.error(0, self.layout.text, "It is empty, as in every row. Choose another text column.")
         if blank := [str(number) for number, state in zip(self.table.numbers, states, strict=True) if state == ""]:
             self.notes.append(f"Left out for having neither text nor label: row {_some(blank)}.")
         return cases
+
+    def source(self) -> Source:
+        names, label, date = self.table.columns, self.layout.label, self._date
+        labels = () if label is None else (names[label],)
+        return Source(self.table, self._rows, (names[self.layout.text],), labels, None if date is None else names[date])
 
     def _each(self, column: int, read: Callable[[int, Json], T]) -> list[T]:
         values: list[T] = []
@@ -58,7 +82,7 @@ class CaseReader:
     def _state(self, cell: Json, labelled: bool) -> Json:
         if isinstance(cell, dict | list):
             return cell
-        text = unicodedata.normalize("NFC", as_text(cell))
+        text = as_text(cell)
         if not text.strip():
             if labelled or self.layout.native:
                 raise InputError("It is empty. Fill it in, or delete the row.")
@@ -66,7 +90,7 @@ class CaseReader:
         if self._json_in_cells and text[0] in '{["':
             with contextlib.suppress(InputError):  # prose may start with a bracket or a quote too
                 return read_json(text, "It")
-        return text if self.layout.native else text.replace("\N{NO-BREAK SPACE}", " ").strip()
+        return text
 
     @cached_property
     def _json_in_cells(self) -> bool:
@@ -76,13 +100,19 @@ class CaseReader:
     def labels(self) -> dict[str, int]:
         if self.layout.label is None or self.layout.keyed:
             return {}
-        return count_labels(map(label_text, self.table.column(self.layout.label)))
+        counts = count_labels(map(label_text, self.table.column(self.layout.label)))
+        for label in self._options.out_of_scope:
+            if fold(label) not in map(fold, counts):
+                raise InputError(f"{self.table.name}: {unknown('out-of-scope label', label, counts)}")
+        return {label: count for label, count in counts.items() if fold(label) not in self._out_of_scope}
 
     @cached_property
     def shared_questions(self) -> Questions | None:
         """None where each row brings its own."""
         if self._given or self.layout.questions is not None:
             return self._given
+        if self.layout.label is None and self._options.questions_optional:
+            return {}
         if self.layout.label is None or self.layout.keyed:
             raise InputError(f"{self.table.name} {_NO_QUESTIONS if self.layout.keyed else _NO_LABELS}")
         return self._built_question(self.table.columns[self.layout.label])
@@ -135,7 +165,13 @@ class CaseReader:
             if isinstance(cell, list) and len(cell) > 1:
                 raise InputError("It holds several labels, and a question has one answer. Keep one.")
             label = label_text(cell)
-            return self._matcher(asked[row][name]).key(label) if label and name in asked[row] else None
+            if not label or name not in asked[row]:
+                return None
+            matcher = self._matcher(asked[row][name])
+            if fold(label) in self._out_of_scope or (self._options.unknown_out_of_scope and not matcher.find(label)):
+                self._outside.setdefault(row, {})[name] = label
+                return None
+            return matcher.key(label)
 
         return self._each(column, key)
 

@@ -4,13 +4,23 @@ import secrets
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
-from ..datasets import EXAMPLE, Dataset, ImportOptions, demo_dataset, load_cases, preview, read_questions
+from ..datasets import (
+    EXAMPLE,
+    Dataset,
+    ImportOptions,
+    demo_dataset,
+    import_options,
+    load_cases,
+    preview,
+    read_questions,
+)
 from ..decisions import RUN_LIMITS, Json, Question, parse_questions
 from ..decisions.shapes import parse_as
 from ..errors import Busy, InputError, NotFound
@@ -33,12 +43,19 @@ class Reading(BaseModel):
     """Which file, and how to read it."""
 
     upload: str = Field(max_length=100)
-    text_column: str | None = None
-    label_column: str | None = None
+    text_column: str | list[str] | None = None
+    label_column: str | list[str] | None = None
+    date_column: str | None = None
     questions: Json = None  # JSON text keeps the order of integer-like options, which a browser's objects do not
+    out_of_scope: str | list[str] | None = None
+    keep_missing: bool | None = None
+    encoding: str | None = None
+    sheet: str | None = None
 
     def options(self) -> ImportOptions:
-        return ImportOptions(self.text_column or "", self.label_column or "", self._questions())
+        # `import_options` takes a text under "questions" for a path, which a visitor must not be able to name.
+        keywords = self.model_dump(include=Reading.model_fields.keys() - {"upload", "questions"})
+        return replace(import_options(**keywords), questions=self._questions())
 
     def _questions(self) -> dict[str, Question] | None:
         if isinstance(self.questions, str):
@@ -65,11 +82,11 @@ class Uploads:
         finally:
             self._places.release()
 
-    def read(self, reading: Reading, reader: Callable[[bytes, str, ImportOptions], T]) -> T:
+    def read(self, upload_id: str, options: ImportOptions, reader: Callable[[bytes, str, ImportOptions], T]) -> T:
         """One file at a time, because a parsed file is many times its size."""
-        name, data = self._get(reading.upload)
+        name, data = self._get(upload_id)
         with self.admitted(), self._parsing:
-            return reader(data, name, reading.options())
+            return reader(data, name, options)
 
     def add(self, upload: Upload) -> str:
         upload_id = secrets.token_hex(16)
@@ -92,7 +109,12 @@ class Uploads:
 def dataset_of(ctx: Context, body: Json) -> Dataset:
     """Every case of the upload that a request names. "example" and "demos" are always there."""
     reading = parse_as(Reading, body)
-    return demo_dataset() if reading.upload == "demos" else ctx.service(Uploads).read(reading, load_cases)
+    return read_upload(ctx, reading.upload, reading.options())
+
+
+def read_upload(ctx: Context, upload_id: str, options: ImportOptions) -> Dataset:
+    """For a route that adds options of its own to those of the request's `Reading`."""
+    return demo_dataset() if upload_id == "demos" else ctx.service(Uploads).read(upload_id, options, load_cases)
 
 
 @router.post("/uploads", status_code=201)
@@ -107,4 +129,5 @@ async def upload(request: Request, ctx: Ctx, name: str = "upload") -> Json:
 
 @router.post("/preview")
 def preview_upload(body: Body, ctx: Ctx) -> Json:
-    return JSONResponse(ctx.service(Uploads).read(parse_as(Reading, body), preview))
+    reading = parse_as(Reading, body)
+    return JSONResponse(ctx.service(Uploads).read(reading.upload, reading.options(), preview))

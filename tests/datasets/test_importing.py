@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from decisionlab.datasets import ImportOptions, load_cases, preview, read_questions
+from decisionlab.datasets import ImportOptions, load_cases, preview, read_questions, sample
 from decisionlab.decisions import RUN_LIMITS, parse_questions
 from decisionlab.errors import InputError
 from support.files import as_csv, as_lines, as_parquet
@@ -161,7 +161,6 @@ def test_rows_keep_their_own_questions_and_option_order():
         (b"text,label\na,x\nb,y\n", {"label_column": "lable"}, "Did you mean 'label'"),
         (b"text,label\na,x\nb,y\n", {"text_column": "label", "label_column": "label"}, "the same column"),
         (b"text,label\na,x\nb,y\n", {"questions": QUESTIONS}, "name each column of labels after its question"),
-        (b"text,label\na,x\nb,y\n", {"limit": 0}, "limit must be 1 or more"),
         (as_lines([{"text": "a", "label": ["x"]}, {"text": "b", "label": ["x", "y"]}]), {}, "row 2.*several labels"),
         (b"text\na\nb\n", {}, "--label-column.*--questions"),
         (as_lines([{"state": "a", "labels": EXPECTED}]), {}, "holds no questions.*--questions"),
@@ -183,13 +182,12 @@ def test_a_question_takes_255_labels():
         labelled("label", [f"l{n}" for n in range(256)])
 
 
-def test_a_limit_is_a_seeded_sample_that_keeps_every_option():
-    labels = [f"l{n // 10}" for n in range(200)]
-    question, first = labelled("label", labels, limit=10)
-    assert len(question.options) == 20
+def test_a_limit_is_a_seeded_sample():
+    cases = load_cases(as_csv([["text", "label"], *([f"Text {n}", f"l{n // 10}"] for n in range(200))]), "f.csv").cases
+    first = sample(cases, 10)
     assert len(first) == 10
-    assert len(set(first)) > 4
-    assert first == labelled("label", labels, limit=10)[1] != labelled("label", labels, limit=10, seed=1)[1]
+    assert len({case.references["label"] for case in first}) > 4
+    assert first == sample(cases, 10) != sample(cases, 10, seed=1)
 
 
 def test_the_hash_changes_with_a_text_a_label_or_the_order_of_options():
