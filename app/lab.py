@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from .backends.base import Backend, Facts
 from .backends.handle import ModelHandle
 from .backends.loading.discovery import discover
+from .backends.remote.usage import counting
 from .decisions import Decision, Json, Limits, Reading, Result, normalise, parse_decision, to_json
 from .errors import InputError, ModelError, Stopped, explain, unknown
 from .settings import Settings, load_settings, split_commas
@@ -20,7 +21,7 @@ from .stopping import Stop, check_stop
 
 T = TypeVar("T")
 Models = str | Iterable[str] | None
-"""Model keys, as a list or separated by commas. None or empty means all."""
+"""Model keys, as a list or separated by commas. None or empty means all local ones, and those in LOAD_ORDER."""
 Emit = Callable[[str, int, Result], object]
 """Takes a model's key, a decision's index and the result. It may be called from any thread."""
 
@@ -74,8 +75,10 @@ class Lab:
             return [key for key in handles if key not in before]
 
     def select(self, models: Models = None) -> list[str]:
-        """The named keys, each once, or all of them."""
-        return self._known(split_commas(models) or []) or self.order
+        """The named keys, each once. With none named, all but the remote models that LOAD_ORDER does not name."""
+        return self._known(split_commas(models) or []) or [
+            key for key, handle in self._handles.items() if not handle.source.remote or key in self.settings.load_order
+        ]
 
     def _known(self, keys: Iterable[str], kind: str = "model") -> list[str]:
         keys = list(dict.fromkeys(keys))
@@ -97,16 +100,20 @@ class Lab:
     # Loading
 
     def load(self, models: Models = None) -> list[str]:
-        """Load the named models, or those in LOAD_ORDER, or all. Returns the keys of those that are ready."""
-        keys = self.select(models or self.settings.load_order)
-        for handle in map(self._handle, keys):
+        """Load the named models, or those in LOAD_ORDER, or all local ones. Returns the keys that are ready."""
+        named = models or self.settings.load_order
+        keys = self.select(named)
+        for key in keys if named else self.order:
+            handle = self._handle(key)
             if handle.untried:
                 handle.queue()
             handle.load()
+            if key in keys:
+                handle.connect()
         return [key for key in keys if self._handle(key).status == "ready"]
 
     def require(self, models: Models = None) -> list[str]:
-        """The models for a study, loaded: every one that is named, or else all that will load."""
+        """The models for a study, loaded: every one that is named, or else all of `load()` that will load."""
         ready = self.load(models)
         for key in self.select(models) if models else ():
             if key not in ready:
@@ -117,10 +124,13 @@ class Lab:
         return ready
 
     def schedule(self, keys: Iterable[str]) -> threading.Thread:
-        """Mark these models as loading. Once started, the thread loads them, or loads them again, one by one."""
+        """Mark these models as loading. Once started, the thread loads them, or loads them again, one by one.
+
+        A remote model is contacted only if LOAD_ORDER names it or it is loaded again.
+        """
         handles = [self._handle(key) for key in keys]
         for handle in handles:
-            handle.queue()
+            handle.queue(connect=handle.source.key in self.settings.load_order or not handle.untried)
         return threading.Thread(target=lambda: list(map(ModelHandle.load, handles)), name="loader", daemon=True)
 
     # Answering
@@ -135,7 +145,7 @@ class Lab:
         if not self._handle(key).source.remote:
             return self._ask_local(key, decisions)
         with _stopped_on_exit():
-            calls = [_submit(self._callers[key], partial(self._answer, key, [one])) for one in decisions]
+            calls = [_submit(self._callers[key], partial(self._ask_remote, key, [one])) for one in decisions]
             return [call.result()[0] for call in calls]
 
     def compare(self, keys: Sequence[str], decision: Decision) -> dict[str, Json]:
@@ -148,7 +158,7 @@ class Lab:
         remote = [key for key in keys if self._handle(key).source.remote]
 
         def call(key: str, index: int) -> None:
-            emit(key, index, _or_stopped(self._answer, key, decisions[index]))
+            emit(key, index, _or_stopped(self._ask_remote, key, decisions[index]))
 
         with _stopped_on_exit():
             indexes = range(len(decisions))
@@ -168,6 +178,14 @@ class Lab:
         # A model that is not ready says so at once, without queueing for the device.
         return self.on_device(work) if self._handle(key).status == "ready" else work()
 
+    def _ask_remote(self, key: str, decisions: Sequence[Decision]) -> list[Result]:
+        """One decision. Its result says what it cost, also when it failed."""
+        check_stop()
+        self._handle(key).connect()
+        with counting() as usage:
+            [result] = self._answer(key, decisions)
+        return [result | {"calls": usage.calls, "tokens": usage.input_tokens, "output_tokens": usage.output_tokens}]
+
     def _answer(self, key: str, decisions: Sequence[Decision]) -> list[Result]:
         handle = self._handle(key)
         try:
@@ -177,7 +195,8 @@ class Lab:
             raise
         except Exception as error:
             if len(decisions) == 1:
-                return [{"error": explain(error)}]
+                remedy = error.remedy if isinstance(error, ModelError) and handle.source.remote else ""
+                return [{"error": f"{explain(error)} {remedy}".strip()}]
         # One bad decision must not spoil the rest of its batch.
         return [self._answer(key, [one])[0] for one in decisions]
 

@@ -1,14 +1,18 @@
-"""One model's place in the lab: its source, how far it has loaded, and the card that says so."""
+"""One model in the lab: its source, how far it has loaded, and the card that says so."""
 
 import threading
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from ..decisions import Decision, Json, Option, Question
 from ..errors import ModelError, explain
+from ..stopping import check_stop
 from .base import Backend, Source
+
+if TYPE_CHECKING:
+    from .remote.base import Remote
 
 _YES_OR_NO = Question("noul", "The parcel is late.", (Option("true"), Option("false")))
 _WARM_UP = Decision("The parcel was due on Monday and has still not arrived.", {"late": _YES_OR_NO})
@@ -17,6 +21,7 @@ _WARM_UP = Decision("The parcel was due on Monday and has still not arrived.", {
 @dataclass
 class _Loading:
     on_device: Callable[..., Any]
+    connect: bool = False
     step: str = "Waiting for its turn"
     share: float | None = None
 
@@ -37,7 +42,7 @@ class ModelHandle:
 
     @property
     def status(self) -> Literal["loading", "ready", "error"]:
-        return "loading" if self._loading else "ready" if self._backend else "error"
+        return "loading" if self._loading else "ready" if self._backend and not self._failure else "error"
 
     @property
     def untried(self) -> bool:
@@ -46,9 +51,13 @@ class ModelHandle:
     @property
     def backend(self) -> Backend:
         """The loaded model, or an error that says why there is none."""
-        if backend := self._backend:
+        if (backend := self._backend) and not self._failure:
             return backend
         raise self._why_not()
+
+    @property
+    def _remote(self) -> "Remote | None":
+        return cast("Remote | None", self._backend) if self.source.remote else None
 
     def _why_not(self) -> ModelError:
         if self._loading:
@@ -63,9 +72,9 @@ class ModelHandle:
         if self.status == "error":
             self.source = source
 
-    def queue(self) -> None:
-        """Mark the model as due to be loaded, or loaded again."""
-        self._loading = self._loading or _Loading(self._on_device)
+    def queue(self, connect: bool = False) -> None:
+        """Mark the model as due to be loaded, or loaded again. Loading calls no server, unless it is to `connect`."""
+        self._loading = self._loading or _Loading(self._on_device, connect)
 
     def load(self) -> None:
         """Do the load that is due, or wait for whoever is doing it."""
@@ -75,11 +84,32 @@ class ModelHandle:
                 self.source = self._latest
                 try:
                     self._backend = self._load(loading)
+                    if loading.connect:
+                        self._greet()
                 except Exception as error:
                     remedy = error.remedy if isinstance(error, ModelError) else ""
                     self._failure = ModelError(explain(error), remedy or "Check the model's files, then retry.")
                 finally:
                     self._loading = None
+
+    def connect(self) -> None:
+        """Greet a remote model that has not answered yet. One that failed is tried again: servers come back."""
+        if not (remote := self._remote) or remote.connected:
+            return
+        while not self._one_load.acquire(timeout=0.1):
+            check_stop()
+        try:
+            self._greet()
+        finally:
+            self._one_load.release()
+
+    def _greet(self) -> None:
+        if (remote := self._remote) and not remote.connected:
+            try:
+                remote.greet()
+                self._failure = None
+            except ModelError as error:
+                self._failure = error
 
     def _load(self, loading: _Loading) -> Backend:
         started = time.perf_counter()
@@ -94,9 +124,11 @@ class ModelHandle:
     def card(self) -> dict[str, Json]:
         source = self.source
         card = {name: getattr(source, name) for name in ("name", "family", "origin", "note", "remote")}
+        if remote := self._remote:
+            card |= {"connected": remote.connected, "wait_seconds": round(remote.wait_seconds)}
         if loading := self._loading:
             return card | {"status": "loading", "step": loading.step, "progress": loading.share}
-        if backend := self._backend:
+        if (backend := self._backend) and not self._failure:
             return card | {"status": "ready", "load_seconds": round(self._load_seconds, 2), **asdict(backend.facts)}
         why = self._why_not()
         return card | {"status": "error", "error": str(why), "remedy": why.remedy, "skipped": self.untried}

@@ -42,7 +42,7 @@ class Answer(TypedDict):
 
 
 class Result(TypedDict, total=False):
-    """One model on one decision: `error`, or all the rest."""
+    """One model on one decision: `error`, or all the rest. A remote model's calls and tokens come with both."""
 
     error: str
     answers: dict[str, Answer]

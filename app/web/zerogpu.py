@@ -47,7 +47,7 @@ class ZeroGpuLab(Lab):
 
     def _in_one_call(self, batches: Batches) -> Iterator[list[Result]]:
         """Results for every batch, in order. Models that did not load cost no quota."""
-        ready = {key for key, _ in batches if self._slot(key).status == "ready"}
+        ready = {key for key, _ in batches if self._handle(key).status == "ready"}
         answers = self._or_errors([batch for batch in batches if batch[0] in ready])
         for key, decisions in batches:
             yield next(answers) if key in ready else Context().run(self._answer, key, decisions)

@@ -187,7 +187,7 @@ def test_a_redirect_is_not_followed(server, tmp_path):
 def test_a_silent_server_meets_the_time_limit_or_a_cancel(server, tmp_path):
     over, stop = threading.Event(), Stop()
     server.respond = lambda _: (over.wait(60), Reply())[1]
-    assert ask(lab_for(tmp_path, server.url, "timeout = 0.05"), "far")["error"].endswith("no answer within 0.05 s.")
+    assert "no answer within 0.05 s." in ask(lab_for(tmp_path, server.url, "timeout = 0.05"), "far")["error"]
 
     server.respond = healthy
     lab = ready(tmp_path, server, "timeout = 600")

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -20,6 +21,7 @@ LAYA_CONFIG = "rl_agent_config.json"
 class Checkpoint:
     folder: Path
     revision: str
+    former_revisions: tuple[str, ...] = ()  # Hub commits with the same files, which version 1 stored as the revision
 
 
 @dataclass(frozen=True)
@@ -127,9 +129,20 @@ def local_checkpoint(folder: Path, family: Family) -> Checkpoint:
             f"This {family.name} checkpoint has no {' and no '.join(missing)}.",
             "Copy the whole checkpoint, with its weights as safetensors, then retry.",
         )
+    return Checkpoint(folder, files_revision(folder, family))
+
+
+def files_revision(folder: Path, family: Family) -> str:
     digest = hashlib.sha256()
     for name in family.files(folder):
         if name not in family.rewritten:
-            with (folder / name).open("rb") as file:
-                digest.update(name.encode() + hashlib.file_digest(file, "sha256").digest())
-    return Checkpoint(folder, f"sha256:{digest.hexdigest()[:20]}")
+            digest.update(name.encode() + _sha256(folder / name))
+    return f"sha256:{digest.hexdigest()[:20]}"
+
+
+def _sha256(path: Path) -> bytes:
+    """The Hub's cache names a large file by its SHA-256, which saves reading it."""
+    if path.is_symlink() and (blob := re.search(r"/blobs/([0-9a-f]{64})$", path.readlink().as_posix())):
+        return bytes.fromhex(blob[1])
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()

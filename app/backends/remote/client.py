@@ -17,6 +17,7 @@ from ...decisions import Json
 from ...errors import ModelError
 from ...settings import is_loopback
 from ...stopping import check_stop
+from .usage import current_usage
 
 MAX_REPLY_BYTES = 4 * 2**20
 MAX_WAIT_SECONDS = 30  # between all the tries of one call
@@ -68,6 +69,7 @@ class Endpoint:
         return self._post_once(body, timeout)
 
     def _post_once(self, body: Json, timeout: float) -> Json:
+        current_usage().calls += 1
         call = _in_background(partial(self._exchange, body, timeout))
         if not _wait(call, timeout) or isinstance(call.exception(), httpx.TimeoutException):
             raise ModelError(f"The server gave no answer within {timeout:g} s.", "Raise its timeout in models.toml.")
