@@ -1,11 +1,14 @@
-"""Long work, with progress, time left and cancel. A study takes a `Progress` and calls `check_stop()`; no more."""
+"""Background jobs, with progress, time left and cancel. A study takes a `Progress` and calls `check_stop()`."""
 
 import logging
 import secrets
 import threading
 import time
 from collections.abc import Callable
-from typing import Literal, Protocol
+from typing import Literal, NotRequired, Protocol
+
+from pydantic_core import to_jsonable_python
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from ..decisions import Json
 from ..errors import Busy, LabError, ModelError, NotFound, Stopped, explain
@@ -24,15 +27,39 @@ def silent(step: str, done: float = 0, total: float = 0) -> None:
     """The progress of a caller that shows none."""
 
 
+Work = Callable[[Progress], object]
+Status = Literal["running", "done", "failed", "cancelled"]
+
+
+class _Outcome(TypedDict):
+    result: NotRequired[Json]  # of a job that is done
+    error: NotRequired[str]  # of one that failed
+    remedy: NotRequired[str]
+
+
+class JobState(_Outcome):
+    """A job as the API sends it."""
+
+    id: str
+    kind: str
+    status: Status
+    step: str
+    done: float
+    total: float
+    seconds_left: float | None
+
+
 class Job:
+    """One piece of work on a thread of its own. Its result is JSON, a dataclass or a pydantic model."""
+
     def __init__(self, kind: str) -> None:
-        self.id = secrets.token_urlsafe(16)  # never listed, so on a shared lab only its starter knows it
+        self.id = secrets.token_urlsafe(16)  # a shared lab lists no jobs, so only its starter knows it
         self.kind = kind
-        self.status: Literal["running", "done", "failed", "cancelled"] = "running"
+        self.status: Status = "running"
         self.stop = Stop()
         self._step, self._done, self._total = "Starting", 0.0, 0.0
         self._first: tuple[float, float] | None = None
-        self._outcome: dict[str, Json] = {}
+        self._outcome: _Outcome = {}
 
     def progress(self, step: str, done: float = 0, total: float = 0) -> None:
         if total and self._first is None:
@@ -47,10 +74,10 @@ class Job:
         since, done_then = self._first
         return round((time.monotonic() - since) / (self._done - done_then) * (self._total - self._done), 1)
 
-    def run(self, work: Callable[[Progress], Json]) -> None:
+    def run(self, work: Work) -> None:
         try:
             with self.stop.watching():
-                self._outcome = {"result": work(self.progress)}
+                self._outcome = {"result": to_jsonable_python(work(self.progress))}
             self.status = "done"
         except Stopped:
             self.status = "cancelled"
@@ -60,9 +87,17 @@ class Job:
             self._outcome = {"error": explain(error), "remedy": error.remedy if isinstance(error, ModelError) else ""}
             self.status = "failed"
 
-    def describe(self) -> dict[str, Json]:
-        progress = {"step": self._step, "done": self._done, "total": self._total, "seconds_left": self.seconds_left}
-        return {"id": self.id, "kind": self.kind, "status": self.status, **progress, **self._outcome}
+    def describe(self) -> JobState:
+        return {
+            "id": self.id,
+            "kind": self.kind,
+            "status": self.status,
+            "step": self._step,
+            "done": self._done,
+            "total": self._total,
+            "seconds_left": self.seconds_left,
+            **self._outcome,
+        }
 
 
 class Jobs:
@@ -72,11 +107,14 @@ class Jobs:
         self._jobs: dict[str, Job] = {}
         self._lock = threading.Lock()
 
+    def running(self) -> list[Job]:
+        return [job for job in list(self._jobs.values()) if job.status == "running"]
+
     def check_room(self) -> None:
-        if sum(job.status == "running" for job in list(self._jobs.values())) >= MAX_RUNNING:
+        if len(self.running()) >= MAX_RUNNING:
             raise Busy(f"{MAX_RUNNING} jobs are running, which is the limit. Wait for one, or cancel it.")
 
-    def start(self, kind: str, work: Callable[[Progress], Json]) -> Job:
+    def start(self, kind: str, work: Work) -> Job:
         job = Job(kind)
         with self._lock:
             self.check_room()

@@ -8,6 +8,7 @@ import pytest
 
 from decisionlab.datasets import load_demos
 from decisionlab.decisions import RUN_LIMITS, parse_decision
+from decisionlab.decisions.formatting import number, percent
 from support.browser import watched_page
 
 SCORES = json.loads((Path(__file__).parents[1] / "data/agentic_score.json").read_text(encoding="utf-8"))
@@ -88,6 +89,13 @@ def test_the_form_changes_no_decision(call):
 )
 def test_rounding_never_misleads(call, expression, shown):
     assert call("lib/format.js", f"m.{expression}") == shown
+
+
+def test_the_page_and_python_round_alike(call):
+    values = [1.25, 0.125, 2.5, 1.005, 1234.5, 0.9996, 0.0004, 0, 1, *(n / 400 for n in range(400))]
+    shown = call("lib/format.js", "x.map((v) => [0, 1, 2].flatMap((d) => [m.number(v, d), m.percent(v, d)]))", values)
+    assert shown == [[write(value, digits) for digits in range(3) for write in (number, percent)] for value in values]
+    assert (number(1.25, 1), percent(1 / 8)) == ("1.3", "13%")
 
 
 def test_on_a_space_the_hubs_headers_go_with_a_post(browser):

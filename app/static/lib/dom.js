@@ -35,16 +35,35 @@ export function svg(selector, ...content) {
 }
 
 /**
- * Replace an element's children.
+ * Replace an element's children. Focus that was among them goes to the control in the same place, or else nearby.
  * @template {Element} E
  * @param {E} element
  * @param {...Child} children
  */
 export function fill(element, ...children) {
+  const focused = document.activeElement;
+  const hadFocus = focused instanceof Element && focused !== element && element.contains(focused);
+  const place = hadFocus ? controlsIn(element).indexOf(/** @type {HTMLElement} */ (focused)) : 0;
   const fragment = document.createDocumentFragment();
   append(fragment, children);
   element.replaceChildren(fragment);
+  if (hadFocus) refocus(element, element.contains(focused) ? focused : controlsIn(element)[place]);
   return element;
+}
+
+/** @param {Element} element @returns {HTMLElement[]} */
+function controlsIn(element) {
+  return Array.from(element.querySelectorAll("a[href], button, input, select, textarea, summary, [tabindex='0']"));
+}
+
+/** @param {Element} element @param {Element} [control] */
+function refocus(element, control) {
+  if (control instanceof HTMLElement || control instanceof SVGElement) control.focus({ preventScroll: true });
+  if (element.contains(document.activeElement)) return;
+  // The parent, because an outlet is hidden while it is empty.
+  const nearby = element.parentElement;
+  if (nearby && !nearby.hasAttribute("tabindex")) nearby.tabIndex = -1;
+  nearby?.focus({ preventScroll: true });
 }
 
 let lastId = 0;

@@ -1,4 +1,4 @@
-/** Numbers and dates as the page shows them. A missing value is a dash. */
+/** Numbers, names and dates as the page shows them. Halves round away from zero, and a missing value is a dash. */
 
 /** @typedef {number | null | undefined} Value */
 
@@ -37,6 +37,19 @@ export function confidence(value, digits = 2) {
   return value == null ? MISSING : number(Math.floor(value * 10 ** digits + 1e-9) / 10 ** digits, digits);
 }
 
+/** A threshold in full, with at least two digits: "0.80", "0.9975". @param {Value} value */
+export function threshold(value) {
+  return value?.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 20 }) ?? MISSING;
+}
+
+/** "+0.25", "−1.00". @param {number} value */
+export const signed = (value, digits = 2) => `${value >= 0.5 * 10 ** -digits ? "+" : ""}${number(value, digits)}`;
+
+/** A size: "64 kB", "2.1 MB". @param {number} count */
+export function bytes(count) {
+  return count < 999500 ? `${number(count / 1e3)} kB` : `${number(count / 1e6, count < 1e7 ? 1 : 0)} MB`;
+}
+
 /** An interval, as "62–80%". @param {Value} low @param {Value} high */
 export function percentRange(low, high, digits = 0) {
   return low == null || high == null ? MISSING : `${number(low * 100, digits)}–${number(high * 100, digits)}%`;
@@ -64,6 +77,9 @@ export function compact(value) {
 
 /** "1 case", "2,000 cases". @param {number} count @param {string} one */
 export const plural = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
+
+/** "base_model" as "Base model". @param {string} name */
+export const sentenceCase = (name) => name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
 
 /** "A, B and C". @param {string[]} items */
 export const list = (items) => new Intl.ListFormat("en-GB").format(items);

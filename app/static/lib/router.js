@@ -3,6 +3,7 @@
 import { emptyState, errorNotice, loading } from "../ui/feedback.js";
 import { isAbort } from "./api.js";
 import { fill, h } from "./dom.js";
+import { recall, remember } from "./storage.js";
 
 /**
  * @typedef {object} Visit
@@ -11,7 +12,7 @@ import { fill, h } from "./dom.js";
  * @property {AbortSignal} signal aborted when the user leaves
  */
 /** @typedef {import("./dom.js").Child} Child */
-/** @typedef {{name: string, title: string, load: () => Promise<{render: (visit: Visit) => Child | Promise<Child>}>}} Route */
+/** @typedef {{name: string, title: string, step?: string}} Route its view is `render` in `views/${name}/index.js` */
 /** @typedef {Record<string, string | number | null | undefined>} Query null or undefined leaves a name out */
 
 /**
@@ -33,10 +34,17 @@ export function navigate(path, query) {
 export function setQuery(changes) {
   const { parts, query } = currentAddress();
   history.replaceState(null, "", href(parts, { ...Object.fromEntries(query), ...changes }));
+  if (parts.length === 1) setLastAddress(parts[0], location.hash);
 }
 
 /** Draw the current view afresh. */
 export const redraw = () => dispatchEvent(new Event("hashchange"));
+
+/** A view's address as the user last left it. @param {string} name @returns {string} */
+export const lastAddress = (name) => recall(`address.${name}`, "sessionStorage") ?? href(name);
+
+/** @param {string} name @param {string | null} address */
+const setLastAddress = (name, address) => remember(`address.${name}`, address, "sessionStorage");
 
 function currentAddress() {
   const [path, ...search] = location.hash.replace(/^#\/?/, "").split("?");
@@ -56,6 +64,7 @@ export function startRouter(routes, outlet, onChange) {
     const { parts, query } = currentAddress();
     const route = routes.find(({ name }) => name === (parts[0] ?? routes[0].name));
     if (route && !parts.length) history.replaceState(null, "", href(route.name, Object.fromEntries(query)));
+    if (route && parts.length <= 1) setLastAddress(route.name, location.hash);
     document.title = `${route?.title ?? "Not found"} · DecisionLab`;
     onChange(route);
     fill(outlet, loading());
@@ -80,10 +89,17 @@ async function draw(route, visit) {
     return [h("h1.visually-hidden", "Not found"), emptyState("There is nothing at this address", "", home)];
   }
   try {
-    return await (await route.load()).render(visit);
+    return await (await import(`../views/${route.name}/index.js`)).render(visit);
   } catch (error) {
+    if (isAbort(error)) return null;
     if (error instanceof TypeError || error instanceof ReferenceError) console.error(error);
-    const retry = () => location.reload();
-    return h("div.stack", h("h1", route.title), errorNotice(error, retry));
+    setLastAddress(route.name, null);
+    const isDeep = location.hash !== href(route.name);
+    const back = isDeep && h("a.button.small", { href: href(route.name) }, `Back to ${route.title}`);
+    return h(
+      "div.stack",
+      h("h1", route.title),
+      errorNotice(error, () => location.reload(), back),
+    );
   }
 }

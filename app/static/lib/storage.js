@@ -1,21 +1,29 @@
-/** Preferences and drafts, kept in the browser where it allows that. */
+/** Values kept in the browser: for good in `localStorage`, or until the tab closes in `sessionStorage`. */
+
+import { parseVerbatim } from "./json.js";
 
 /** @typedef {"localStorage" | "sessionStorage"} Area */
 
-/** @param {string} name @param {Area} [area] @returns {any} */
+/** @type {Map<string, string>} What the browser refused to store, as some frames do. It lasts until a reload. */
+const refused = new Map();
+
+/** @param {string} name @param {Area} [area] @returns {any} null if nothing is kept */
 export function recall(name, area = "localStorage") {
   try {
-    return JSON.parse(window[area].getItem(`decisionlab.${name}`) ?? "null");
+    return parseVerbatim(refused.get(name) ?? window[area].getItem(`decisionlab.${name}`) ?? "null");
   } catch {
     return null;
   }
 }
 
-/** @param {string} name @param {unknown} value @param {Area} [area] */
+/** @param {string} name @param {unknown} value null forgets it @param {Area} [area] */
 export function remember(name, value, area = "localStorage") {
+  const text = JSON.stringify(value ?? null);
   try {
-    window[area].setItem(`decisionlab.${name}`, JSON.stringify(value));
+    if (value == null) window[area].removeItem(`decisionlab.${name}`);
+    else window[area].setItem(`decisionlab.${name}`, text);
+    refused.delete(name);
   } catch {
-    // Storage is full or blocked, as in some frames. The page works without it.
+    refused.set(name, text);
   }
 }

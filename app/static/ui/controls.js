@@ -1,6 +1,7 @@
 /** Buttons and form controls, each with a label and usable by keyboard. */
 
 import { fill, h, uniqueId } from "../lib/dom.js";
+import { number } from "../lib/format.js";
 import { icon } from "./icons.js";
 
 /** @import { Child, Props } from "../lib/dom.js" */
@@ -13,6 +14,19 @@ import { icon } from "./icons.js";
  */
 export function button(label, onclick, { icon: name, ...props } = {}) {
   return h("button.button", { type: "button", onclick, ...props }, name && icon(name), label);
+}
+
+/** Make a button ignore presses. Unlike `disabled`, this leaves it the focus. @param {HTMLElement} element @param {boolean} busy */
+export function setBusy(element, busy) {
+  element.ariaDisabled = busy ? "true" : null;
+  element.addEventListener("click", ignoreIfBusy, { capture: true });
+}
+
+/** @this {HTMLElement} @param {Event} event */
+function ignoreIfBusy(event) {
+  if (!this.ariaDisabled) return;
+  event.preventDefault();
+  event.stopImmediatePropagation();
 }
 
 /** @param {IconName} name @param {string} label @param {(event: MouseEvent) => unknown} onclick @param {Props} [props] */
@@ -82,7 +96,7 @@ export function slider({
   min = 0,
   max = 1,
   step = 0.01,
-  format = (at) => at.toFixed(2),
+  format = (at) => number(at, 2),
   onInput,
   onChange,
 }) {

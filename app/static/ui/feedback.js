@@ -1,6 +1,6 @@
 /** What the page says about itself: notices, badges, progress, and empty, loading and error states. */
 
-import { h } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
 import { icon } from "./icons.js";
 
 /** @import { Child } from "../lib/dom.js" */
@@ -15,14 +15,42 @@ export function notice(tone, ...content) {
   );
 }
 
-/** An error's cause and remedy. @param {any} error an Error, or a failed job @param {() => void} [retry] */
-export function errorNotice(error, retry) {
+/** The lab's messages name a flag, a setting or a wire type in parentheses, for its other interfaces. */
+const ASIDE = / \((?:`?--[a-z][a-z -]*`?|`?[A-Z]+(?:_[A-Z]+)+`?|noul)\)/g;
+
+/**
+ * An error's cause and remedy, and the ways on.
+ * @param {any} error an Error, a failed job or a sentence @param {(() => void) | null} [retry] @param {...Child} actions
+ */
+export function errorNotice(error, retry, ...actions) {
+  const again = retry && h("button.button.small", { type: "button", onclick: retry }, "Try again");
   return notice(
     "error",
-    h("p", withCode(error.message ?? error.error ?? String(error))),
+    h("p", withCode((error.message ?? error.error ?? String(error)).replace(ASIDE, ""))),
     error.remedy && h("p.muted", withCode(error.remedy)),
-    retry && h("button.button.small", { type: "button", onclick: retry }, "Try again"),
+    (again || actions.some(Boolean)) && h("div.row", again, actions),
   );
+}
+
+/**
+ * Show why a form was refused. The control whose `name` is the error's place, as "limit" or "questions.team.criteria",
+ * is marked and takes the focus, and its label stands for that name in the message.
+ * @param {HTMLElement} outlet @param {any} error @param {Element | null} [form] @param {...Child} actions
+ */
+export function showError(outlet, error, form, ...actions) {
+  const place = `${error.details?.place?.join(".")}.`;
+  const controls = /** @type {HTMLInputElement[]} */ ([...(form?.querySelectorAll("[name]") ?? [])]);
+  const control = controls.filter(({ name }) => place.startsWith(`${name}.`)).at(-1);
+  const label = control?.labels?.[0]?.textContent;
+  const prefix = `${place.slice(0, -1)}:`;
+  const isNamed = label && error.message.startsWith(prefix);
+  const shown = isNamed ? { ...error, message: `${label}:${error.message.slice(prefix.length)}` } : error;
+  fill(outlet, errorNotice(shown, null, ...actions));
+  if (!control) return;
+  control.ariaInvalid = "true";
+  form?.addEventListener("input", () => control.removeAttribute("aria-invalid"), { once: true });
+  control.closest("details")?.setAttribute("open", "");
+  control.focus();
 }
 
 /** The lab's messages mark commands and settings with backticks. @param {string} text */

@@ -1,15 +1,14 @@
-/** Long work, with its step, its progress, the time left and a cancel button. */
+/** A job inside a view: its step, its progress, the time left and a cancel button. */
 
-import { ApiError, get, post } from "../lib/api.js";
+import { ApiError, isAbort } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { duration, percent } from "../lib/format.js";
-import { button } from "./controls.js";
-import { progressBar, setProgress, spinner } from "./feedback.js";
+import { duration, percent, sentenceCase } from "../lib/format.js";
+import { cancelJob, forgetJob, hasEnded, trackedJobs, trackJob, watchJobs } from "../lib/jobs.js";
+import { button, setBusy } from "./controls.js";
+import { progressBar, setProgress, showError, spinner } from "./feedback.js";
 
+/** @import { Tracked } from "../lib/jobs.js" */
 /** @import { Job } from "../lib/types.js" */
-
-const FIRST_POLL_MS = 100;
-const SLOWEST_POLL_MS = 600;
 
 /** @param {() => unknown} onCancel */
 export function progressPanel(onCancel) {
@@ -33,31 +32,65 @@ export function progressPanel(onCancel) {
 }
 
 /**
- * Show a server job in `outlet` until it ends, then empty the outlet. Leaving the view stops the watching, not the job.
- * @param {HTMLElement} outlet @param {Job} job as its POST or `GET /api/jobs/{id}` gave it
- * @param {{signal?: AbortSignal, onUpdate?: (job: Job) => void}} [options]
+ * A view's place for one job. It shows the job's progress, also after a reload or a return to the view, and then its error
+ * or calls `onEnd`, once. `element` may be filled with the result.
+ * @param {{name: string, signal?: AbortSignal, button?: HTMLElement, onEnd: (job: Job) => unknown}} options
+ *   `name` says what the job works on; `button` starts it, and is busy meanwhile; the job given to `onEnd` is done or cancelled
+ */
+export function jobPanel({ name, signal, button, onEnd }) {
+  const element = h("div.stack.tight");
+
+  /** @param {Promise<Tracked>} starting */
+  async function follow(starting) {
+    if (button) setBusy(button, true);
+    fill(element);
+    try {
+      await onEnd(await showUntilEnd(element, await starting, signal));
+    } catch (error) {
+      if (!isAbort(error)) showError(element, error, button?.closest("form"));
+    }
+    if (button) setBusy(button, false);
+  }
+
+  const earlier = trackedJobs().findLast((entry) => entry.name === name);
+  if (earlier) follow(Promise.resolve(earlier));
+  return {
+    element,
+    /** @param {Job | Promise<Job>} request @param {string} title @param {string} [address] of its result; by default this view */
+    start(request, title, address = location.hash) {
+      return follow(Promise.resolve(request).then((job) => trackJob(job, { name, title, address })));
+    },
+  };
+}
+
+/**
+ * Show a job that the server has named in `outlet` until it ends. Leaving the view stops the showing, not the job.
+ * @param {HTMLElement} outlet @param {Job} job @param {{signal?: AbortSignal}} [options]
  * @returns {Promise<Job>} done or cancelled; a failed job is thrown, for `errorNotice`
  */
-export async function followJob(outlet, job, { signal, onUpdate } = {}) {
-  const path = `/api/jobs/${encodeURIComponent(job.id)}`;
-  let cancelling = false;
-  const panel = progressPanel(async () => {
-    cancelling = await post(`${path}/cancel`).then(
-      () => true,
-      () => false,
-    );
-  });
-  fill(outlet, panel.element);
-  try {
-    for (let wait = FIRST_POLL_MS; job.status === "running"; wait = Math.min(wait * 1.3, SLOWEST_POLL_MS)) {
-      panel.update(cancelling ? { ...job, step: "Cancelling", seconds_left: null } : job);
-      onUpdate?.(job);
-      await new Promise((resolve) => setTimeout(resolve, wait));
-      job = await get(path, { signal });
-    }
-  } finally {
-    panel.element.remove();
-  }
-  if (job.status === "failed") throw new ApiError(job.error ?? "The job failed.", { remedy: job.remedy });
-  return job;
+export function followJob(outlet, job, { signal } = {}) {
+  const known = trackedJobs().find((entry) => entry.job.id === job.id && entry.address);
+  const about = { name: job.id, title: sentenceCase(job.kind), address: location.hash };
+  return showUntilEnd(outlet, known ?? trackJob(job, about), signal);
 }
+
+/** @param {HTMLElement} outlet @param {Tracked} entry @param {AbortSignal} [signal] */
+async function showUntilEnd(outlet, entry, signal) {
+  signal?.throwIfAborted();
+  const panel = progressPanel(() => cancelJob(entry));
+  const ended = new AbortController();
+  fill(outlet, panel.element);
+  await new Promise((resolve, reject) => {
+    signal?.addEventListener("abort", () => reject(signal.reason));
+    watchJobs(() => (hasEnded(entry) ? resolve(null) : panel.update(progressOf(entry))), ended.signal);
+  }).finally(() => ended.abort());
+  if (outlet.contains(panel.element)) fill(outlet);
+  forgetJob(entry);
+  const { status, error = "The job failed.", remedy } = entry.job;
+  if (status === "failed") throw new ApiError(error, { remedy });
+  return entry.job;
+}
+
+/** @param {Tracked} entry */
+export const progressOf = ({ job, cancelling }) =>
+  cancelling ? { ...job, step: "Cancelling", seconds_left: null } : job;

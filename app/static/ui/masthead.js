@@ -2,7 +2,7 @@
 
 import { fill, h } from "../lib/dom.js";
 import { plural } from "../lib/format.js";
-import { href } from "../lib/router.js";
+import { href, lastAddress } from "../lib/router.js";
 import { getStatus, keysThatAre, watchConnection, watchStatus } from "../lib/status.js";
 import { remember } from "../lib/storage.js";
 import { button, iconButton } from "./controls.js";
@@ -15,16 +15,30 @@ import { spinner } from "./feedback.js";
  * @returns {(current?: Route) => void} marks the view on show
  */
 export function fillMasthead(masthead, routes, view) {
-  const links = routes.map(({ name, title }) => h("a", { href: href(name) }, title));
+  const links = routes.map(({ name, title, step }) => h("a", { href: href(name), title: step }, title));
+  const steps = links.filter((_, index) => routes[index].step);
   masthead.prepend(button("Skip to the content", () => view.focus(), { class: "skip" }));
   masthead.append(
-    h("nav", { "aria-label": "Views" }, links),
+    h(
+      "nav",
+      { "aria-label": "Views" },
+      h(
+        "ol",
+        steps.map((link) => h("li", link)),
+      ),
+      h(
+        "div",
+        links.filter((link) => !steps.includes(link)),
+      ),
+    ),
     h("div.masthead-end", modelsSummary(), iconButton("theme", "Switch between light and dark", switchTheme)),
   );
   return (current) => {
-    for (const [index, link] of links.entries()) link.ariaCurrent = routes[index] === current ? "page" : null;
-    const link = current && links[routes.indexOf(current)];
-    link?.parentElement?.scrollTo({ left: link.offsetLeft - innerWidth / 3 });
+    for (const [index, link] of links.entries()) {
+      const isCurrent = routes[index] === current;
+      link.ariaCurrent = isCurrent ? "page" : null;
+      link.href = (isCurrent ? href : lastAddress)(routes[index].name);
+    }
   };
 }
 
