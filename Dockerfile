@@ -21,5 +21,4 @@ ENV HF_HOME=/data/hf DLAB_DATA=/data/runs MODELS_DIR=/models MODELS_FILE=/models
 EXPOSE 9910
 HEALTHCHECK --interval=30s --timeout=5s --start-period=30s \
     CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:9910/api/health', timeout=4)"]
-STOPSIGNAL SIGINT
 CMD ["decisionlab", "serve"]

@@ -14,7 +14,8 @@ from .backends.base import Backend, Facts
 from .backends.handle import ModelHandle
 from .backends.loading.discovery import discover
 from .backends.remote.usage import counting
-from .decisions import Decision, Json, Limits, Reading, Result, normalise, parse_decision, to_json
+from .decisions import Decision, Json, Limits, Reading, Result, parse_decision, to_json
+from .decisions.answers import answers_from
 from .errors import InputError, ModelError, Stopped, explain, unknown
 from .settings import Settings, load_settings, split_commas
 from .stopping import Stop, check_stop
@@ -211,8 +212,7 @@ def _timed(backend: Backend, decisions: Sequence[Decision], remote: bool) -> lis
 
 
 def _result(decision: Decision, readings: dict[str, Reading]) -> Result:
-    answers = {name: normalise(question, readings[name]) for name, question in decision.questions.items()}
-    return {"answers": answers, "tokens": sum(reading.tokens for reading in readings.values())}
+    return {"answers": answers_from(decision, readings), "tokens": sum(reading.tokens for reading in readings.values())}
 
 
 def _or_stopped(ask: Callable[[str, list[Decision]], list[Result]], key: str, decision: Decision) -> Result:

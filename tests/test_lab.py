@@ -46,6 +46,12 @@ def test_a_study_needs_the_models_that_it_names():
         Lab(load_order="lya")
 
 
+@pytest.mark.parametrize("state", ["", " \n", {}, []])
+def test_an_answer_about_an_empty_state_is_never_acted_on(state):
+    answers = Lab().decide(state, QUESTIONS, "picky")["results"]["picky"]["answers"].values()
+    assert [answer["flags"][0]["kind"] for answer in answers] == ["empty_state"] * len(QUESTIONS)
+
+
 def test_jobs_are_bounded_and_can_be_cancelled():
     jobs = Jobs()
     running = [jobs.start("wait", lambda progress: wait_until(check_stop)) for _ in range(MAX_RUNNING)]

@@ -1,14 +1,18 @@
 """Questions and answers in the JSON shape that LightDec's code, Laya's server and Jev all speak."""
 
-from collections.abc import Mapping
-from typing import get_args
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from typing import Any, get_args
 
 from ..decisions import Decision, Flag, Json, Question, Reading, as_text
 from ..errors import ModelError, quoted
+from ..stopping import check_stop
 from .families.cuts import state_cut
 
 _DEFAULT_INSTRUCTIONS = {"choice": "Which option fits?", "score": "Which level fits?", "noul": "Is this true?"}
 _ROUNDING_PER_OPTION = 0.005  # some servers round to two decimals
+Decide = Callable[[Any, Any, Json, dict[str, Json]], Json]
+"""The `decide` of a checkpoint's own code. Takes the model, its tokenizer or the like, the state and the questions."""
 
 
 def posed(question: Question) -> dict[str, Json]:
@@ -17,6 +21,13 @@ def posed(question: Question) -> dict[str, Json]:
     if not as_text(question.instructions).strip():
         wire["instructions"] = _DEFAULT_INSTRUCTIONS[question.type]
     return wire
+
+
+def ask_code(decide: Decide, model: Any, companion: Any, decision: Decision) -> dict[str, Reading]:
+    check_stop()
+    questions = {name: posed(question) for name, question in decision.questions.items()}
+    # Other models read the same objects, so this code gets copies.
+    return read_reply(decision, decide(model, companion, *deepcopy((decision.state, questions))))
 
 
 def read_reply(decision: Decision, reply: Json) -> dict[str, Reading]:

@@ -25,7 +25,7 @@ def play(
     from ..envs.runner import log_lines
     from ..lab import Lab
     from ..store import open_store
-    from ..studies.play import begin_play, plan_play, resume_play, stored_episodes
+    from ..studies.play import begin_play, plan_play, play_calls, resume_play, stored_episodes
     from .loading import load_with_progress
 
     lab = Lab()
@@ -35,8 +35,11 @@ def play(
     if plan.models:
         load_with_progress(lab, plan.models)
     with open_store(lab.settings) as store:
+        run_id = begin_play(lab, store, plan).id
+        if sending := play_calls(lab, store, run_id).sentence:
+            say(sending, err=True)
         with progress_bar() as progress:
-            result = resume_play(lab, store, begin_play(lab, store, plan).id, progress)
+            result = resume_play(lab, store, run_id, progress)
         for name in () if json or quiet else plan.policies:
             for episode in stored_episodes(store, result["run_id"], name):
                 if plan.threshold in episode["thresholds"]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NotRequired, TypedDict, get_args
 
 from ..errors import ModelError
@@ -16,7 +16,7 @@ _PARTS = 1e6  # probabilities are given to six decimals
 class Flag(TypedDict):
     """A reason never to act on an answer. The first three kinds name what the model did not read in full."""
 
-    kind: Literal["state", "instructions", "options", "untrained", "unfamiliar", "no_confidence"]
+    kind: Literal["state", "instructions", "options", "untrained", "unfamiliar", "no_confidence", "empty_state"]
     message: str
 
 
@@ -51,12 +51,25 @@ class Result(TypedDict, total=False):
     tokens: int
     calls: int  # to a remote model's server, retries included
     output_tokens: int  # of a remote model
+    contended: bool  # served calls ran meanwhile, so `ms` may be too high
     engine: str
     precision: str
 
 
 Ask = Callable[[str, Sequence[Decision]], list[Result]]
 """How a study reaches a model: its key and a batch in, one result a decision out."""
+
+
+def answers_from(decision: Decision, readings: dict[str, Reading]) -> dict[str, Answer]:
+    """An answer about an empty state is a guess, however confident, so it is never acted on."""
+    state = decision.state
+    if state in ("", {}, []) or (isinstance(state, str) and state.isspace()):
+        empty: Flag = {"kind": "empty_state", "message": "The state is empty."}
+        readings = {
+            name: replace(reading, flags=[empty, *(flag for flag in reading.flags if flag != empty)])
+            for name, reading in readings.items()
+        }
+    return {name: normalise(question, readings[name]) for name, question in decision.questions.items()}
 
 
 def normalise(question: Question, reading: Reading) -> Answer:

@@ -72,7 +72,9 @@ def _question(fields: Json, limits: Limits) -> Question:
     options = _OPTION_READERS[kind](fields.get("criteria"))
     _check_options(options, limits)
     if kind == "noul" and not as_text(instructions).strip() and not any(text for _, text in options):
-        raise InputError("A noul needs instructions, or criteria that describe an outcome.", ("instructions",))
+        raise InputError(
+            "A yes-or-no question (noul) needs instructions, or criteria that describe an outcome.", ("instructions",)
+        )
     return Question(kind, instructions, options, _labels(fields.get("labels"), kind, limits))
 
 
@@ -105,8 +107,18 @@ def _choice_options(criteria: Json) -> tuple[Option, ...]:
     if isinstance(criteria, list) and all(isinstance(label, str | int | float) for label in criteria):
         labels = [as_text(label) for label in criteria]
         _refuse_repeats(labels, "label", "criteria")
+        _refuse_equal_values(criteria)
         return tuple(map(Option, labels))
     raise InputError("A choice's criteria must be an object of descriptions or a list of labels.", ("criteria",))
+
+
+def _refuse_equal_values(labels: list[str | int | float]) -> None:
+    """1, 1.0 and true are one key in Python, so a runtime such as Laya's cannot tell them apart."""
+    first: dict[object, int] = {}
+    for place, label in enumerate(labels):
+        if (earlier := first.setdefault(label, place)) != place:
+            message = f"The labels {as_text(labels[earlier])} and {as_text(label)} are the same value."
+            raise InputError(message, ("criteria",))
 
 
 def _score_options(criteria: Json) -> tuple[Option, ...]:
@@ -142,7 +154,9 @@ def _labels(value: Json, kind: QuestionType, limits: Limits) -> dict[str, str] |
     if value is None:
         return None
     if kind != "noul":
-        raise InputError(f"Only a noul takes labels. Give a {kind}'s options as criteria.", ("labels",))
+        raise InputError(
+            f"Only a yes-or-no question (noul) takes labels. Give a {kind}'s options as criteria.", ("labels",)
+        )
     labels = _by_outcome(value, "labels")
     words = [labels.get(key) for key in _OUTCOMES]
     if not all(isinstance(word, str) and word.strip() and len(word) <= limits.option_chars for word in words):
@@ -154,7 +168,8 @@ def _labels(value: Json, kind: QuestionType, limits: Limits) -> dict[str, str] |
 
 def _by_outcome(value: Json, field: str) -> dict[str, Json]:
     if not isinstance(value, dict) or any(key.lower() not in _OUTCOMES for key in value):
-        raise InputError(f"A noul's {field} must be an object with the keys true and false.", (field,))
+        message = f"The {field} of a yes-or-no question (noul) must be an object with the keys true and false."
+        raise InputError(message, (field,))
     _refuse_repeats((key.lower() for key in value), "key", field)
     return {key.lower(): item for key, item in value.items()}
 

@@ -8,11 +8,12 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass
 from functools import partial
 
+from ..backends.remote.usage import OnWait, waiting_out_limits
 from ..decisions import Decision, Result
 from ..lab import REMOTE_CALLS_AT_ONCE
 from ..stopping import Stop, check_stop
@@ -36,12 +37,12 @@ class Turn:
 
 
 class _Backlog:
-    def __init__(self, member: RunModel, numbers: Sequence[int], alone: int) -> None:
-        self.member = member
+    def __init__(self, model: RunModel, numbers: Sequence[int], alone: int) -> None:
+        self.model = model
         self.waiting = deque(numbers)
         self.unanswered = len(numbers)
         self._alone = alone
-        self._smallest = REMOTE_CALLS_AT_ONCE if member.remote else 1
+        self._smallest = REMOTE_CALLS_AT_ONCE if model.remote else 1
         self._size = self._smallest
         self._failures: list[str] = []
 
@@ -55,7 +56,7 @@ class _Backlog:
         self.unanswered -= len(turn.numbers)
         fits = int(BATCH_SECONDS * len(turn.numbers) / max(turn.seconds, 1e-6))
         self._size = max(self._smallest, min(fits, 4 * len(turn.numbers), MAX_BATCH))
-        if self.member.remote and not self.given_up:
+        if self.model.remote and not self.given_up:
             errors = [result["error"] for result in turn.results if "error" in result]
             self._failures = self._failures + errors if len(errors) == len(turn.results) else []
 
@@ -76,10 +77,11 @@ def take_turns(
     """Ask each model the decisions whose numbers `todo` gives it, its first `alone` one at a time."""
     backlogs = {key: _Backlog(model_set.models[key], numbers, alone) for key, numbers in todo.items()}
     flying: dict[Future[Turn], _Backlog] = {}
-    with _threads(sum(backlog.member.width for backlog in backlogs.values())) as submit:
-        while behind := max(backlog.unanswered for backlog in backlogs.values()):
-            done = len(decisions) - behind
-            progress(f"{done:,} of {len(decisions):,} decisions", done, len(decisions))
+    waits: deque[str] = deque(maxlen=1)
+    with _threads(sum(backlog.model.width for backlog in backlogs.values()) or 1, waits.append) as submit:
+        while behind := max((backlog.unanswered for backlog in backlogs.values()), default=0):
+            done, waiting = len(decisions) - behind, f". {waits.pop()}" if waits else ""
+            progress(f"{done:,} of {len(decisions):,} decisions{waiting}", done, len(decisions))
             check_stop()
             while backlog := _next_up(list(backlogs.values()), list(flying.values())):
                 flying[submit(partial(_turn, model_set, decisions, backlog, *backlog.take()))] = backlog
@@ -89,29 +91,39 @@ def take_turns(
                 yield future.result()
 
 
+def ask_all(model_set: ModelSet, decisions: Sequence[Decision], progress: Progress) -> dict[str, list[Result]]:
+    """Every model's result for every decision, for a study that stores nothing on the way."""
+    results = {key: [Result() for _ in decisions] for key in model_set.models}
+    with closing(take_turns(model_set, decisions, dict.fromkeys(results, range(len(decisions))), progress)) as turns:
+        for turn in turns:
+            for number, result in zip(turn.numbers, turn.results, strict=True):
+                results[turn.key][number] = result
+    return results
+
+
 def _next_up(backlogs: list[_Backlog], busy: list[_Backlog]) -> _Backlog | None:
-    lanes = [backlog.member.lane for backlog in busy]
-    free = (one for one in backlogs if one.waiting and lanes.count(one.member.lane) < one.member.width)
+    lanes = [backlog.model.lane for backlog in busy]
+    free = (one for one in backlogs if one.waiting and lanes.count(one.model.lane) < one.model.width)
     return max(free, key=lambda backlog: len(backlog.waiting), default=None)
 
 
 def _turn(
     model_set: ModelSet, decisions: Sequence[Decision], backlog: _Backlog, numbers: list[int], alone: bool
 ) -> Turn:
-    member, started = backlog.member, time.perf_counter()
+    model, started = backlog.model, time.perf_counter()
     if reason := backlog.given_up:
-        return Turn(member.key, numbers, [{"error": reason} for _ in numbers], alone, 0)
-    results = model_set.ask(member.key, [decisions[number] for number in numbers])
+        return Turn(model.key, numbers, [{"error": reason} for _ in numbers], alone, 0)
+    results = model_set.ask(model.key, [decisions[number] for number in numbers])
     # A model's own time leaves out its wait for the device. A server's calls overlap, so the clock counts there.
-    own = 0 if member.remote else sum(result.get("ms", 0) for result in results) / 1000
-    return Turn(member.key, numbers, results, alone, own or time.perf_counter() - started)
+    own = 0 if model.remote else sum(result.get("ms", 0) for result in results) / 1000
+    return Turn(model.key, numbers, results, alone, own or time.perf_counter() - started)
 
 
 @contextmanager
-def _threads(count: int) -> Iterator[Callable[[Callable[[], Turn]], Future[Turn]]]:
+def _threads(count: int, on_wait: OnWait) -> Iterator[Callable[[Callable[[], Turn]], Future[Turn]]]:
     """Threads whose work ends with the caller's reasons to stop, and also when the runner leaves early."""
     pool, stop = ThreadPoolExecutor(count, "batch"), Stop()
-    with stop.watching():
+    with stop.watching(), waiting_out_limits(on_wait):
         context = copy_context()
     try:
         yield lambda work: pool.submit(context.copy().run, work)

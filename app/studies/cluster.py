@@ -6,16 +6,15 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
+from ..backends.base import Facts
 from ..decisions import Decision, Json, Result
 from ..errors import InputError, LabError, ModelError, explain, quoted
-from ..lab import Lab, Models
+from ..lab import Lab
 from ..stopping import check_stop
-from .model_set import ModelSet, RunModel, local_models, run_model
 
 try:
     import ray
@@ -27,6 +26,11 @@ TRIES = 3  # for one batch, which may itself be what kills its actors
 POLL_SECONDS = 0.05
 
 
+class Loaded(NamedTuple):
+    facts: Facts
+    trained_on: frozenset[int]
+
+
 class _Worker:
     """The actor: a lab of its own, on a node. Errors go back as values, so that their words arrive unchanged."""
 
@@ -36,9 +40,10 @@ class _Worker:
     def loadable(self, keys: list[str]) -> list[str]:
         return self._lab.load([key for key in keys if key in self._lab.order])
 
-    def load(self, key: str) -> RunModel | LabError:
+    def load(self, key: str) -> Loaded | LabError:
         try:
-            return run_model(self._lab, key)
+            self._lab.require([key])
+            return Loaded(self._lab.facts(key), self._lab.trained_on(key))
         except LabError as error:
             return ModelError(f"On the cluster: {error}", getattr(error, "remedy", ""))
 
@@ -46,24 +51,24 @@ class _Worker:
         return self._lab.ask(key, decisions)
 
 
-class _Replicas:
+class Replicas:
     """The actors of one model. One that dies is replaced, and its batch goes to the next that is free."""
 
     def __init__(self, key: str, count: int, worker: Any, settings: dict[str, Json]) -> None:
-        self._key, self._count, self._worker, self._settings = key, count, worker, settings
+        self._key, self.count, self._worker, self._settings = key, count, worker, settings
         self._free: dict[Any, Any] = {}  # actors, by the reference to their load
         self._taking = threading.Lock()
-        self._member: RunModel | None = None
+        self._first: Loaded | None = None
         for _ in range(count):
             self._add()
 
-    def member(self) -> RunModel:
+    def loaded(self) -> Loaded:
         """The model, once one actor has loaded it."""
-        member = self._with_actor(lambda _: self._member)
-        if member is None:
+        first = self._with_actor(lambda _: self._first)
+        if first is None:
             remedy = "Check that DecisionLab is installed on every node, and that the model fits in memory."
             raise ModelError(f"The cluster's workers died while loading {self._key}.", remedy)
-        return replace(member, lane=self._key, width=self._count)
+        return first
 
     def ask(self, decisions: Sequence[Decision]) -> list[Result]:
         results = self._with_actor(lambda actor: _value(actor.ask.remote(self._key, decisions)))
@@ -71,7 +76,7 @@ class _Replicas:
 
     def _with_actor(self, work: Callable[[Any], T]) -> T | None:
         """None when every actor that was tried has died."""
-        for _ in range(TRIES + self._count - 1):
+        for _ in range(TRIES + self.count - 1):
             loaded, actor = self._take()
             try:
                 self._check(_value(loaded))
@@ -96,36 +101,24 @@ class _Replicas:
                     return loaded, self._free.pop(loaded)
             time.sleep(POLL_SECONDS)
 
-    def _check(self, loaded: RunModel | LabError) -> None:
+    def _check(self, loaded: Loaded | LabError) -> None:
         if isinstance(loaded, LabError):
             raise loaded
-        self._member = self._member or loaded
-        if loaded.facts.identity != self._member.facts.identity:
+        self._first = self._first or loaded
+        if loaded.facts.identity != self._first.facts.identity:
             remedy = "Give every node the same checkpoint and version, and set ENGINE=exact if their processors differ."
             raise ModelError(f"{self._key} is not the same on every node.", remedy)
 
 
 @contextmanager
-def ray_models(lab: Lab, models: Models, address: str) -> Iterator[ModelSet]:
-    """Every node gets an actor for each model. Remote models are still asked from here, where their keys are."""
-    cards, settings = lab.status()["models"], _settings_for_workers(lab)
-    keys = lab.select(models or lab.settings.load_order)
-    remote = [key for key in keys if cards[key]["remote"]]
-    here = local_models(lab, (lab.require if models else lab.load)(remote) if remote else [])
+def ray_replicas(lab: Lab, keys: list[str], required: bool, address: str) -> Iterator[dict[str, Replicas]]:
+    """Every node gets an actor for each model. One that does not load there is left out, unless they are `required`."""
+    settings = _settings_for_workers(lab)
     with _connected(address):
-        spread = [key for key in keys if key not in remote]
-        if spread and not models:
-            spread = _value(_workers(1)[1].remote(settings).loadable.remote(spread))
-        count, worker = _workers(len(spread) or 1)
-        replicas = {key: _Replicas(key, count, worker, settings) for key in spread}
-        members = here.models | {key: actors.member() for key, actors in replicas.items()}
-        if not members:
-            raise ModelError("No model loaded on the cluster.", "Name one with --models to see why.")
-
-        def ask(key: str, decisions: Sequence[Decision]) -> list[Result]:
-            return replicas[key].ask(decisions) if key in replicas else here.ask(key, decisions)
-
-        yield ModelSet({key: members[key] for key in keys if key in members}, ask)
+        if keys and not required:
+            keys = _value(_workers(1)[1].remote(settings).loadable.remote(keys))
+        count, worker = _workers(len(keys) or 1)
+        yield {key: Replicas(key, count, worker, settings) for key in keys}
 
 
 def _settings_for_workers(lab: Lab) -> dict[str, Json]:

@@ -1,27 +1,15 @@
 """A checkpoint that brings its own network, as trusted code with a loader and `decide`."""
 
-from collections.abc import Callable, Sequence
-from copy import deepcopy
+from collections.abc import Sequence
 from inspect import ismodule
 from typing import Any
 
-from ...decisions import Decision, Json, Reading
+from ...decisions import Decision, Reading
 from ...settings import Settings
-from ...stopping import check_stop
 from ..base import Backend, Facts
 from ..loading.checkpoint import ARTHUR_CODE, Checkpoint
 from ..loading.trusted import run_trusted
-from ..protocol import posed, read_reply
-
-Decide = Callable[[Any, Any, Json, dict[str, Json]], Json]
-"""Takes the model, its tokenizer or whatever else its loader returned, the state and the questions."""
-
-
-def ask(decide: Decide, model: Any, companion: Any, decision: Decision) -> dict[str, Reading]:
-    check_stop()
-    questions = {name: posed(question) for name, question in decision.questions.items()}
-    # Other models read the same objects, so this code gets copies.
-    return read_reply(decision, decide(model, companion, *deepcopy((decision.state, questions))))
+from ..protocol import Decide, ask_code
 
 
 class _PlainArthur(Backend):
@@ -32,7 +20,7 @@ class _PlainArthur(Backend):
         self.facts = Facts(checkpoint.revision, "cpu", "reference", "its own", "Top probability")
 
     def predict(self, decisions: Sequence[Decision]) -> list[dict[str, Reading]]:
-        return [ask(self._decide, *self._loaded, decision) for decision in decisions]
+        return [ask_code(self._decide, *self._loaded, decision) for decision in decisions]
 
 
 def load_arthur(checkpoint: Checkpoint, settings: Settings) -> Backend:

@@ -13,7 +13,7 @@ from ...settings import Settings
 from ..base import Backend
 from ..loading.checkpoint import LIGHTDEC, LIGHTDEC_CODE, LIGHTDEC_CONFIG, Checkpoint, read_config
 from ..loading.trusted import run_trusted
-from .custom_code import Decide, ask
+from ..protocol import Decide, ask_code
 from .runtime import TorchBackend, unattended
 from .truncation import TruncationWatcher
 
@@ -39,9 +39,9 @@ class TorchCode(TorchBackend):
 
     def _answer_one(self, model: Any, decision: Decision) -> dict[str, Reading]:
         if self._truncation is None:
-            return ask(self._decide, model, self._companion, decision)
+            return ask_code(self._decide, model, self._companion, decision)
         with self._truncation.watching(model) as rows:
-            readings = ask(self._decide, model, self._companion, decision)
+            readings = ask_code(self._decide, model, self._companion, decision)
         return self._truncation.flagged(decision, readings, rows)
 
 

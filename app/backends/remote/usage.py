@@ -1,9 +1,12 @@
-"""What remote calls cost, counted for whoever made them, and how long that caller will wait for a rate limit."""
+"""What the caller of a remote model wants to know: what its calls cost, and when they wait."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+
+OnWait = Callable[[str], object]
+"""Takes a sentence about a wait, several times a second while it lasts, from any thread."""
 
 
 @dataclass
@@ -14,8 +17,7 @@ class Usage:
 
 
 _usage: ContextVar[Usage] = ContextVar("usage")
-in_study: ContextVar[bool] = ContextVar("in_study", default=False)
-"""A study waits out a rate limit for minutes. Somebody who asks one decision does not."""
+_on_wait: ContextVar[OnWait | None] = ContextVar("on_wait", default=None)
 
 
 @contextmanager
@@ -29,3 +31,17 @@ def counting() -> Iterator[Usage]:
 
 def current_usage() -> Usage:
     return _usage.get(None) or Usage()
+
+
+@contextmanager
+def waiting_out_limits(on_wait: OnWait) -> Iterator[None]:
+    """For studies: calls made inside wait for a rate limit for minutes, where a single decision would fail."""
+    token = _on_wait.set(on_wait)
+    try:
+        yield
+    finally:
+        _on_wait.reset(token)
+
+
+def wait_listener() -> OnWait | None:
+    return _on_wait.get()

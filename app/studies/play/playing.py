@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from itertools import groupby
 from operator import itemgetter
 
+from ...backends.remote.usage import waiting_out_limits
 from ...decisions import Json, Measure
 from ...envs import Environment
 from ...envs.policies import Policy, built_in, from_model
@@ -12,7 +13,7 @@ from ...errors import ModelError
 from ...lab import Lab
 from ...store import Run, Store, open_store
 from ..jobs import Progress, silent
-from ..model_set import ModelSet, local_models
+from ..model_set import CallPlan, HostCalls, ModelSet, local_models
 from .plan import MLP, PLAY, Plan, plan_play
 from .summary import outcomes, summarise
 
@@ -55,12 +56,25 @@ def begin_play(lab: Lab, store: Store, plan: Plan) -> Run:
     return store.begin(PLAY, title, about, cards)
 
 
+def play_calls(lab: Lab, store: Store, run_id: str) -> CallPlan:
+    """The most that the episodes still to play can send: a call for each step of each fork."""
+    plan = Plan.model_validate(store.get(run_id).about)
+    tasks, starts, hosts = plan.make_env().rules.tasks, plan.starts, []
+    for key, model in local_models(lab, plan.models).models.items():
+        if model.remote and (todo := _unplayed(plan, store, run_id, key)):
+            steps = sum(tasks[starts[number][0]].max_steps for number in todo)
+            hosts.append(HostCalls(model.host, key, steps * len(plan.thresholds)))
+    return CallPlan(tuple(hosts), at_most=True)
+
+
 def resume_play(lab: Lab, store: Store, run_id: str, progress: Progress = silent) -> dict[str, Json]:
     """Play every episode that is not stored yet, or that failed."""
     with store.working_on(run_id):
         plan = Plan.model_validate(store.get(run_id).about)
         model_set = local_models(lab, plan.models)
         _adopt(store, store.get(run_id), _cards(model_set))
+        if sending := play_calls(lab, store, run_id).sentence:
+            progress(sending)
         for name in plan.policies:
             _play_policy(name, plan, model_set, store, run_id, progress)
         played = {name: outcomes(stored_episodes(store, run_id, name)) for name in plan.policies}
@@ -88,19 +102,27 @@ def _adopt(store: Store, run: Run, cards: dict[str, Json]) -> None:
         store.update(run.id, models=cards)
 
 
-def _play_policy(name: str, plan: Plan, model_set: ModelSet, store: Store, run_id: str, progress: Progress) -> None:
-    starts, env = plan.starts, plan.make_env()
+def _unplayed(plan: Plan, store: Store, run_id: str, name: str) -> list[int]:
     sound = {number for number, forks in store.kept(run_id, name).items() if not any(one["failure"] for one in forks)}
-    todo = [number for number in range(len(starts)) if number not in sound]
-    policy, done = _policy(name, env, model_set), plan.policies.index(name) * len(starts) + len(sound)
+    return [number for number in range(len(plan.starts)) if number not in sound]
+
+
+def _play_policy(name: str, plan: Plan, model_set: ModelSet, store: Store, run_id: str, progress: Progress) -> None:
+    starts, env, todo = plan.starts, plan.make_env(), _unplayed(plan, store, run_id, name)
+    policy, done = _policy(name, env, model_set), (plan.policies.index(name) + 1) * len(starts) - len(todo)
+    total = len(plan.policies) * len(starts)
     longest = max(env.rules.tasks[task].max_steps for task in plan.tasks)
 
     def report(steps_taken: int) -> None:
-        progress(f"Playing {name}", done + len(batch) * steps_taken / longest, len(plan.policies) * len(starts))
+        progress(f"Playing {name}", done + len(batch) * steps_taken / longest, total)
+
+    def report_wait(waiting: str) -> None:
+        progress(f"Playing {name}. {waiting}", done, total)
 
     for first in range(0, len(todo), TOGETHER):
         batch = {number: starts[number] for number in todo[first : first + TOGETHER]}
-        episodes = run_episodes(env, policy, batch.values(), plan.thresholds, plan.measure, report)
+        with waiting_out_limits(report_wait):
+            episodes = run_episodes(env, policy, batch.values(), plan.thresholds, plan.measure, report)
         forks = [list(group) for _, group in groupby(episodes, itemgetter("task", "seed"))]
         store.keep(run_id, name, dict(zip(batch, forks, strict=True)))
         done += len(batch)

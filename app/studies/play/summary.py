@@ -33,7 +33,14 @@ def summarise(plan: Plan, played: Mapping[str, Outcomes], names: Mapping[str, st
 
 def _standing(played: Mapping[str, Outcomes], threshold: Threshold, names: Mapping[str, str]) -> dict[str, Json]:
     policies = _by_policy(chosen := _at(played, threshold))
-    return {"threshold": threshold, "headline": _headline(chosen, policies, names), "policies": policies}
+    compared = {name: figures for name, figures in policies.items() if not figures["left_out"]}
+    silent = [
+        f"{names.get(name, name)} answered nothing, and is left out: {figures['error']}"
+        for name, figures in policies.items()
+        if figures["left_out"]
+    ]
+    headline = " ".join([_headline(chosen, compared, names), *silent] if compared else silent)
+    return {"threshold": threshold, "headline": headline, "policies": policies}
 
 
 def table_rows(policies: Mapping[str, Json]) -> list[list[str]]:
@@ -41,6 +48,8 @@ def table_rows(policies: Mapping[str, Json]) -> list[list[str]]:
 
 
 def _cell(figures: Json, column: str) -> str:
+    if figures.get("left_out"):
+        return "–"
     style, interval = ".0%" if column == "success_rate" else ".2f", figures["intervals"][column]
     wide = interval and interval[0] < interval[1]
     return f"{figures[column]:{style}}" + (f" ({interval[0]:{style}} to {interval[1]:{style}})" if wide else "")
@@ -66,6 +75,7 @@ def _record(episode: Episode) -> dict[str, Json]:
         "reward": round(sum(step["reward"] for step in steps), 4),
         "cut_short": sum(any(flag["kind"] in _CUT_SHORT for flag in step["flags"]) for step in steps),
         "error": episode["failure"],
+        "answered": any(step["probs"] or step["flags"] for step in steps),
     }
 
 
@@ -84,6 +94,7 @@ def _figures(records: Sequence[Json]) -> dict[str, Json]:
         "episodes": len(records),
         "failed": len(errors),
         "error": errors[0] if errors else None,
+        "left_out": len(errors) == len(records) and not any(record["answered"] for record in records),
         "cut_short": sum(record["cut_short"] for record in records),
     }
 
