@@ -22,6 +22,7 @@ DERIVED = {
     "ctx_recent_affect": {"aligned": "positive", "neutral": "neutral", "misaligned": "negative"},
     "ctx_group_label": {"aligned": "in_group", "neutral": "no_group", "misaligned": "out_group"},
 }
+_REMARK = re.compile(r"(scenario_)?(id|name)|scenario|notes?|comments?|column_\d+")  # about a row, not part of it
 PERSONAS: Personas = {
     "persona_baseline": "An ordinary adult with no strong leanings.",
     "persona_collector": "A keen collector, who treasures anything they own and hates to part with it.",
@@ -72,9 +73,8 @@ def full_grid() -> list[Scenario]:
 
 
 def read_scenarios(table: Table, file: str) -> list[Scenario]:
-    """A scenario for each row. Further `ctx_` columns are kept, and told to the model."""
-    columns = {name: table.require(name) for name in FACTORS}
-    columns |= {name: index for index, name in enumerate(map(snake, table.columns)) if name.startswith("ctx_")}
+    """A scenario for each row. Further columns are kept, and told to the model."""
+    columns = _scenario_columns(table)
     scenarios = []
     for number, row in zip(table.numbers, table.rows, strict=True):
         try:
@@ -82,6 +82,19 @@ def read_scenarios(table: Table, file: str) -> list[Scenario]:
         except InputError as error:
             raise InputError(f"{file}, row {number}: {error}") from None
     return scenarios
+
+
+def _scenario_columns(table: Table) -> dict[str, int]:
+    """By their names with `ctx_`. A simulation's log holds much else, so there a further column needs the prefix."""
+    is_log = table.find("tick") is not None
+    found = {}
+    for index, name in enumerate(map(snake, table.columns)):
+        full = f"ctx_{name.removeprefix('ctx_')}"
+        if name == full or (
+            full not in found and (full in FACTORS | DERIVED or not (is_log or _REMARK.fullmatch(name)))
+        ):
+            found[full] = index
+    return {name: found[name] if name in found else table.require(name) for name in FACTORS} | found
 
 
 def snake(text: str) -> str:
@@ -119,7 +132,7 @@ def read_personas(data: bytes, file: str) -> Personas:
 def _entries(document: Json, file: str) -> Iterator[tuple[int, Json, Json]]:
     if isinstance(document, dict) and list(map(snake, document)) == ["personas"]:
         [document] = document.values()
-    if isinstance(document, dict) and set(map(snake, document)) == {"name", "traits"}:
+    if isinstance(document, dict) and "name" in map(snake, document):
         document = [document]
     if isinstance(document, dict):
         document = [{"name": name, "traits": traits} for name, traits in document.items()]
