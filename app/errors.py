@@ -24,8 +24,24 @@ class TooLarge(InputError):
     """Input past a stated limit of size."""
 
 
+class UnknownEncoding(InputError):
+    """A body is compressed in a way that the lab does not read."""
+
+
+class Stalled(LabError):
+    """A request's body stopped arriving."""
+
+
+class Unauthorized(LabError):
+    """The key is missing or wrong."""
+
+
 class Forbidden(LabError):
-    """Not allowed from there, or not on a shared lab."""
+    """Not allowed from there, or not for this caller."""
+
+
+class NotReady(LabError):
+    """The name is right, but nothing can answer to it yet."""
 
 
 class Busy(LabError):

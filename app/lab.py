@@ -1,5 +1,6 @@
 """The loaded models, the device lock and timing. Every interface reaches a model through here."""
 
+import copy
 import threading
 import time
 from collections import defaultdict
@@ -8,12 +9,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from .backends.base import Backend, Facts
-from .backends.handle import ModelHandle
+from .backends.handle import FAILED_FOR_VISITORS, ModelHandle
 from .backends.loading.discovery import discover
 from .backends.remote.usage import counting
+from .backends.scheduling import ServedTraffic
 from .decisions import Decision, Json, Limits, Reading, Result, parse_decision, to_json
 from .decisions.answers import answers_from
 from .errors import InputError, ModelError, Stopped, explain, unknown
@@ -29,15 +31,24 @@ Emit = Callable[[str, int, Result], object]
 REMOTE_CALLS_AT_ONCE = 8
 
 
+class _Models:
+    """The handles by key, shared by a lab and its copy for visitors. The dict is replaced, never changed."""
+
+    def __init__(self) -> None:
+        self.handles: dict[str, ModelHandle] = {}
+        self.discovering = threading.Lock()
+
+
 class Lab:
     """Ask several decision models the same thing. Keyword arguments override settings: `Lab(engine="exact")`."""
 
     def __init__(self, settings: Settings | None = None, **overrides: Any) -> None:
         self.settings = settings or load_settings(**overrides)
         self.limits = Limits(options=self.settings.max_options)
-        self._handles: dict[str, ModelHandle] = {}
-        self._discovering = threading.Lock()
-        # One thread is the device lock: first come, first served, and torch keeps a single thread pool.
+        self._models = _Models()
+        self._for_visitors = False
+        self._traffic = ServedTraffic()
+        # One thread is the device lock, for studies and loads. They take turns, so their timings never compete.
         self._device = ThreadPoolExecutor(1, "device")
         self._callers: dict[str, ThreadPoolExecutor] = defaultdict(lambda: ThreadPoolExecutor(REMOTE_CALLS_AT_ONCE))
         self.refresh()
@@ -51,29 +62,60 @@ class Lab:
 
     def status(self) -> dict[str, Json]:
         """A card for every model, as `GET /api/status` gives."""
-        handles = self._handles
-        settings = self.settings
-        env = {"models_dir": str(settings.models_dir), "shared": settings.shared, "engine": settings.engine}
-        return {"models": {key: handle.card() for key, handle in handles.items()}, "order": list(handles), "env": env}
+        cards = {key: self._card(handle) for key, handle in self._handles.items()}
+        folder = "" if self._for_visitors else str(self.settings.models_dir)
+        env = {"models_dir": folder, "shared": self._for_visitors, "engine": self.settings.engine}
+        return {"models": cards, "order": list(cards), "env": env}
+
+    # What visitors may see
+
+    def for_visitors(self) -> Self:
+        """The same loaded models, less the private ones. Its cards and errors name no path."""
+        lab = copy.copy(self)
+        lab._for_visitors = True
+        return lab
+
+    def _shows(self, handle: ModelHandle) -> bool:
+        if not self._hides_details(handle):
+            return True
+        # A trained model is named after its owner's file and knows its rows. A broken entry could be anything.
+        source = handle.source
+        return not (source.remote or source.family == "Unknown" or (handle.folder and handle.trained is not False))
+
+    def _hides_details(self, handle: ModelHandle) -> bool:
+        return self._for_visitors and ("remote" if handle.source.remote else "models") not in self.settings.dlab_open
 
     # Which models there are
+
+    @property
+    def _handles(self) -> dict[str, ModelHandle]:
+        return {key: handle for key, handle in self._models.handles.items() if self._shows(handle)}
 
     @property
     def order(self) -> list[str]:
         return list(self._handles)
 
     def refresh(self) -> list[str]:
-        """Look for models again, and return the keys of the new ones."""
-        with self._discovering:
-            before, handles = self._handles, {}
+        """Look for models again, and return the keys of the new ones. A model whose folder has gone is dropped."""
+        with self._models.discovering:
+            before, handles = self._models.handles, {}
             for source in discover(self.settings):
                 handle = before.get(source.key) or ModelHandle(
                     source, self.on_device, not self.settings.spaces_zero_gpu
                 )
                 handle.offer(source)
                 handles[source.key] = handle
-            self._handles = handles | {key: handle for key, handle in before.items() if handle.status != "error"}
+            # A slip in models.toml must not take down the listed models that work.
+            listed = {key: old for key, old in before.items() if old.status != "error" and not old.folder}
+            self._models.handles = handles | listed
             return [key for key in handles if key not in before]
+
+    def load_changed(self) -> None:
+        """In the background, load the new models that LOAD_ORDER allows, and again those whose folder has changed."""
+        wanted = self.settings.load_order
+        new = [key for key in self.refresh() if not wanted or key in wanted]
+        if due := new + [key for key, handle in self._handles.items() if handle.outdated]:
+            self.schedule(due).start()
 
     def select(self, models: Models = None) -> list[str]:
         """The named keys, each once. With none named, all but the remote models that LOAD_ORDER does not name."""
@@ -84,41 +126,54 @@ class Lab:
     def _known(self, keys: Iterable[str], kind: str = "model") -> list[str]:
         keys = list(dict.fromkeys(keys))
         for key in keys:
-            if key not in self._handles:
-                raise InputError(unknown(kind, key, self._handles), ("models",))
+            self._handle(key, kind)
         return keys
 
-    def _handle(self, key: str) -> ModelHandle:
-        self._known([key])
-        return self._handles[key]
+    def _handle(self, key: str, kind: str = "model") -> ModelHandle:
+        handle = self._models.handles.get(key)
+        if not (handle and self._shows(handle)):
+            raise InputError(unknown(kind, key, self._handles), ("models",))
+        return handle
+
+    def card(self, key: str) -> dict[str, Json]:
+        return self._card(self._handle(key))
+
+    def _card(self, handle: ModelHandle) -> dict[str, Json]:
+        return handle.card_for_visitors() if self._hides_details(handle) else handle.card()
+
+    def _backend(self, handle: ModelHandle) -> Backend:
+        if self._hides_details(handle) and handle.status == "error" and not handle.untried:
+            raise ModelError(FAILED_FOR_VISITORS)
+        return handle.backend
 
     def facts(self, key: str) -> Facts:
-        return self._handle(key).backend.facts
+        return self._backend(self._handle(key)).facts
 
     def trained_on(self, key: str) -> frozenset[int]:
-        return self._handle(key).backend.trained_on
+        return self._backend(self._handle(key)).trained_on
 
     # Loading
 
     def load(self, models: Models = None) -> list[str]:
         """Load the named models, or those in LOAD_ORDER, or all local ones. Returns the keys that are ready."""
-        named = models or self.settings.load_order
-        keys = self.select(named)
-        for key in keys if named else self.order:
-            handle = self._handle(key)
+        handles = self._models.handles
+        named = self.select(models) if models else [key for key in self.settings.load_order if key in handles]
+        for key in named if models or self.settings.load_order else handles:
+            handle = handles[key]
             if handle.untried:
                 handle.queue()
             handle.load()
-            if key in keys:
+            if key in named and self._shows(handle):
                 handle.connect()
-        return [key for key in keys if self._handle(key).status == "ready"]
+        chosen = named if models or self.settings.load_order else self.select()
+        return [key for key in chosen if self._shows(handles[key]) and handles[key].status == "ready"]
 
     def require(self, models: Models = None) -> list[str]:
         """The models for a study, loaded: every one that is named, or else all of `load()` that will load."""
         ready = self.load(models)
         for key in self.select(models) if models else ():
             if key not in ready:
-                card = self._handle(key).card()
+                card = self.card(key)
                 raise ModelError(f"{key} did not load. {card.get('error', '')}", card.get("remedy", ""))
         if not ready:
             raise ModelError("No model loaded.", "`decisionlab models` shows why.")
@@ -149,6 +204,16 @@ class Lab:
             calls = [_submit(self._callers[key], partial(self._ask_remote, key, [one])) for one in decisions]
             return [call.result()[0] for call in calls]
 
+    def serve(self, key: str, decisions: Sequence[Decision]) -> list[Result]:
+        """As `ask`, for served calls: on the caller's thread, never waiting for a study, a load or another model."""
+        handle = self._handle(key)
+        if handle.source.remote:
+            return [self._ask_remote(key, [one])[0] for one in decisions]
+        if self.settings.spaces_zero_gpu:
+            return self._ask_local(key, decisions)
+        with self._traffic.serving():
+            return handle.lock.serve(partial(self._answer, key, decisions))
+
     def compare(self, keys: Sequence[str], decision: Decision) -> dict[str, Json]:
         results: dict[str, Result] = dict.fromkeys(keys, Result())
         self.answer_each(keys, [decision], lambda key, _, result: results.update({key: result}))
@@ -175,9 +240,22 @@ class Lab:
                 yield key, index, _or_stopped(self._ask_local, key, decision)
 
     def _ask_local(self, key: str, decisions: Sequence[Decision]) -> list[Result]:
-        work = partial(self._answer, key, decisions)
-        # A model that is not ready says so at once, without queueing for the device.
-        return self.on_device(work) if self._handle(key).status == "ready" else work()
+        handle = self._handle(key)
+        if handle.status != "ready":  # it says so at once, without queueing for the device
+            return self._answer(key, decisions)
+
+        def answer(part: Sequence[Decision]) -> list[Result]:
+            started = time.perf_counter()
+            results = self._answer(key, part)
+            if self._traffic.since(started):
+                return [result | {"contended": True} if "ms" in result else result for result in results]
+            return results
+
+        def study() -> list[Result]:
+            with self._traffic.studying():
+                return handle.lock.study(answer, decisions)
+
+        return self.on_device(study)
 
     def _ask_remote(self, key: str, decisions: Sequence[Decision]) -> list[Result]:
         """One decision. Its result says what it cost, also when it failed."""
@@ -191,7 +269,7 @@ class Lab:
         handle = self._handle(key)
         try:
             check_stop()
-            return _timed(handle.backend, decisions, handle.source.remote) if decisions else []
+            return _timed(self._backend(handle), decisions, handle.source.remote) if decisions else []
         except Stopped:
             raise
         except Exception as error:

@@ -7,7 +7,17 @@ from typing import Annotated, Any, Literal
 
 from dotenv import dotenv_values
 from platformdirs import user_data_path
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from .errors import InputError, unknown
@@ -27,6 +37,7 @@ def split_commas(value: Any) -> Any:
 AnyCase = BeforeValidator(_lowered)
 Words = Annotated[list[str], NoDecode, BeforeValidator(split_commas), AnyCase]
 Place = Annotated[Path, AfterValidator(Path.expanduser)]
+Opening = Literal["runs", "policies", "remote", "models"]
 
 
 class Settings(BaseSettings):
@@ -39,6 +50,9 @@ class Settings(BaseSettings):
     dlab_bind: str = "127.0.0.1"
     dlab_listen: str = ""
     dlab_hosts: Words = []
+    dlab_key: SecretStr | None = None
+    dlab_policy_key: SecretStr | None = None
+    dlab_open: Annotated[list[Opening], NoDecode, BeforeValidator(split_commas), AnyCase] = []
     dlab_data: Place = Field(default_factory=lambda: user_data_path("decisionlab", appauthor=False))
     models_dir: Place = Path("models")
     models_file: Place = Path("models.toml")
@@ -68,10 +82,26 @@ class Settings(BaseSettings):
     space_host: Words = []
     spaces_zero_gpu: bool = False
 
+    @field_validator("dlab_key", "dlab_policy_key")
+    @classmethod
+    def _usable_key(cls, key: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        if key is None:
+            return None
+        text = key.get_secret_value().strip()
+        if not (text and text.isascii() and text.isprintable()):
+            raise ValueError("A key travels in an HTTP header, so it must be printable ASCII")
+        if SecretStr(text) == info.data.get("dlab_key"):
+            raise ValueError("It must differ from DLAB_KEY")
+        return SecretStr(text)
+
+    @property
+    def reachable(self) -> bool:
+        """Whether other people can reach the lab: on a Space, on a network, or through a reverse proxy."""
+        return bool(self.space_id) or not all(map(is_loopback, [self.dlab_bind, *self.dlab_hosts]))
+
     @property
     def shared(self) -> bool:
-        """Whether other people can reach the lab."""
-        return bool(self.space_id) or not is_loopback(self.dlab_bind)
+        return self.reachable
 
     @property
     def trained_dir(self) -> Path:
@@ -102,6 +132,7 @@ def load_settings(**overrides: Any) -> Settings:
         return Settings(**overrides)
     except ValidationError as error:
         first = error.errors()[0]
-        raise InputError(f"The setting {str(first['loc'][0]).upper()} is not valid. {first['msg']}.") from None
+        reason = first["msg"].removeprefix("Value error, ")
+        raise InputError(f"The setting {str(first['loc'][0]).upper()} is not valid. {reason}.") from None
     except UnicodeDecodeError:
         raise InputError(f"{ENV_FILE} is not UTF-8 text. Save it again as UTF-8.") from None

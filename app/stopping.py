@@ -11,7 +11,7 @@ _active: ContextVar[tuple["Stop", ...]] = ContextVar("stops", default=())
 
 
 class Stop:
-    """A switch, with an optional time limit, for all work done inside `with stop.watching():`."""
+    """A cancel flag, with an optional time limit, for all work done inside `with stop.watching():`."""
 
     def __init__(self, seconds: float | None = None) -> None:
         self._seconds = seconds
@@ -21,11 +21,13 @@ class Stop:
     def request(self) -> None:
         self.requested = True
 
+    @property
+    def due(self) -> bool:
+        return self.requested or (self._seconds is not None and time.monotonic() - self._started > self._seconds)
+
     def check(self) -> None:
-        if self.requested:
-            raise Stopped("Cancelled.")
-        if self._seconds is not None and time.monotonic() - self._started > self._seconds:
-            raise Stopped(f"Stopped at the time limit of {self._seconds:g} s.")
+        if self.due:
+            raise Stopped("Cancelled." if self.requested else f"Stopped at the time limit of {self._seconds:g} s.")
 
     @contextmanager
     def watching(self) -> Iterator[None]:

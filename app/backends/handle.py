@@ -3,27 +3,42 @@
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 from ..decisions import Decision, Json, Option, Question
 from ..errors import ModelError, explain
 from ..stopping import check_stop
 from .base import Backend, Source
+from .scheduling import ModelLock
 
 if TYPE_CHECKING:
     from .remote.base import Remote
 
 _YES_OR_NO = Question("noul", "The parcel is late.", (Option("true"), Option("false")))
 _WARM_UP = Decision("The parcel was due on Monday and has still not arrived.", {"late": _YES_OR_NO})
+_COPYING_SECONDS = 1.0  # a folder that changed this lately may still be filling
+_CARD_FOR_VISITORS = (
+    *("name", "family", "note", "remote", "status", "step", "progress", "skipped", "load_seconds"),
+    *("revision", "device", "engine", "precision", "confidence", "parameters", "drift"),
+)
+FAILED_FOR_VISITORS = "It did not load. The lab's owner can see why."
 
 
 @dataclass
 class _Loading:
-    on_device: Callable[..., Any]
+    _on_device: Callable[..., Any]
     connect: bool = False
     step: str = "Waiting for its turn"
     share: float | None = None
+    used_device: bool = False
+
+    def on_device(self, work: Callable[[], Any]) -> Any:
+        self.used_device = True
+        return self._on_device(work)
 
     def report(self, step: str, share: float | None = None) -> None:
         self.step, self.share = step, share
@@ -39,6 +54,9 @@ class ModelHandle:
         self._backend: Backend | None = None
         self._failure: ModelError | None = None
         self._load_seconds = 0.0
+        self._files: dict[str, tuple[int, float]] = {}  # of its folder, when it was last loaded
+        self.trained: bool | None = None  # whether it was trained on a user's rows; None until it has loaded
+        self.lock = ModelLock()
 
     @property
     def status(self) -> Literal["loading", "ready", "error"]:
@@ -47,6 +65,20 @@ class ModelHandle:
     @property
     def untried(self) -> bool:
         return self.status == "error" and self._failure is None
+
+    @property
+    def folder(self) -> Path | None:
+        return next((given for given in getattr(self.source.load, "args", ()) if isinstance(given, Path)), None)
+
+    @property
+    def outdated(self) -> bool:
+        """Whether its folder calls for another load: a failed model's files changed, or a working one lost some."""
+        if not self.folder or self._loading or self.untried:
+            return False
+        files = _files_in(self.folder)
+        if any(0 <= time.time() - changed < _COPYING_SECONDS for _, changed in files.values()):
+            return False
+        return files != self._files if self._failure else not files.keys() >= self._files.keys()
 
     @property
     def backend(self) -> Backend:
@@ -82,6 +114,7 @@ class ModelHandle:
             if loading := self._loading:
                 self._backend = self._failure = None
                 self.source = self._latest
+                self._files = _files_in(self.folder) if self.folder else {}
                 try:
                     self._backend = self._load(loading)
                     if loading.connect:
@@ -115,9 +148,11 @@ class ModelHandle:
         started = time.perf_counter()
         loading.report("Loading")
         backend = self.source.load(loading)
+        self.trained = bool(backend.trained_on)
         if self._warm_up and not self.source.remote:
             loading.report("Warming up")
-            self._on_device(lambda: backend.predict([_WARM_UP]))
+            warm_up = partial(backend.predict, [_WARM_UP])
+            loading.on_device(warm_up) if loading.used_device else warm_up()
         self._load_seconds = time.perf_counter() - started
         return backend
 
@@ -132,3 +167,23 @@ class ModelHandle:
             return card | {"status": "ready", "load_seconds": round(self._load_seconds, 2), **asdict(backend.facts)}
         why = self._why_not()
         return card | {"status": "error", "error": str(why), "remedy": why.remedy, "skipped": self.untried}
+
+    def card_for_visitors(self) -> dict[str, Json]:
+        """The card without the fields that can hold a path or a file's name."""
+        full = self.card()
+        card = {"origin": ""} | {name: full[name] for name in _CARD_FOR_VISITORS if name in full}
+        if full["status"] == "error":
+            card |= {"error": full["error"] if self.untried else FAILED_FOR_VISITORS, "remedy": ""}
+        return card
+
+
+def _files_in(folder: Path) -> dict[str, tuple[int, float]]:
+    """Size and time of change by path, two levels deep. Names that start with . or _ are other tools' files."""
+    files = {}
+    with suppress(OSError):
+        for path in (*folder.glob("[!._]*"), *folder.glob("[!._]*/[!._]*")):
+            with suppress(OSError):
+                if path.is_file():
+                    status = path.stat()
+                    files[str(path)] = status.st_size, max(status.st_mtime, status.st_ctime)
+    return files

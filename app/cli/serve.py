@@ -7,6 +7,7 @@ import typer
 from .common import say
 
 DEFAULT_PORT = 9910
+SHORT_KEY = 16
 PortOption = Annotated[int, typer.Option(min=1, max=65535, help="The port to serve on.")]
 
 
@@ -19,8 +20,10 @@ def serve(port: PortOption = DEFAULT_PORT) -> None:
 
     def announce(url: str) -> None:
         say(f"DecisionLab is at {url}  (Ctrl-C stops it)", "bold")
-        if settings.shared:
-            say("This lab is shared: anyone who can reach it can use it, and it stores no runs.", "yellow")
+        if settings.dlab_key and len(settings.dlab_key) < SHORT_KEY:
+            say(f"DLAB_KEY has fewer than {SHORT_KEY} characters, so it could be guessed.", "yellow")
+        if settings.reachable and not settings.dlab_key:
+            say("Others can reach this lab, so everyone is a visitor. Set DLAB_KEY to train, deploy and keep runs.")
 
     try:
         server.serve(settings, port, announce)

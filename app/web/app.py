@@ -12,17 +12,26 @@ from starlette.requests import ClientDisconnect
 
 from ..decisions.shapes import input_error
 from ..errors import LabError
-from . import core, environments, openenv, policies, runs, survey, systemone, training
+from ..version import VERSION
+from . import core, environments, openenv, policies, runs, session, survey, systemone, training
 from .context import Context
-from .replies import error_reply, message_reply
+from .replies import ErrorReply, error_reply, routing_error_reply
 
 STATIC = Path(__file__).parent.parent / "static"
 
 
 def create_app(context: Context) -> FastAPI:
-    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    app = FastAPI(
+        title="DecisionLab",
+        version=VERSION,
+        openapi_url="/api/openapi.json",
+        docs_url=None,  # FastAPI's pages load their scripts from another site
+        redoc_url=None,
+        redirect_slashes=False,
+        responses={"4XX": {"model": ErrorReply}},
+    )
     app.state.context = context
-    for routes in (core, runs, training, policies, systemone, environments, openenv, survey):
+    for routes in (core, session, runs, training, policies, systemone, environments, openenv, survey):
         app.include_router(routes.router)
     # Windows' registry may call .js plain text, and browsers refuse such modules.
     mimetypes.add_type("text/javascript", ".js")
@@ -44,11 +53,12 @@ async def _refused(request: Request, error: LabError) -> Response:
 
 
 async def _bad_parameter(request: Request, error: RequestValidationError) -> Response:
-    return await _refused(request, input_error(error.errors()[0]))
+    problem = error.errors()[0]
+    return await _refused(request, input_error(problem | {"loc": problem["loc"][1:]}))  # without "body" or "query"
 
 
 async def _no_such_route(request: Request, error: HTTPException) -> Response:
-    return message_reply(f"{error.detail}.", error.status_code, request.scope["path"], dict(error.headers or {}))
+    return routing_error_reply(f"{error.detail}.", error.status_code, request.scope["path"], dict(error.headers or {}))
 
 
 async def _client_left(request: Request, error: ClientDisconnect) -> Response:

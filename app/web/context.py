@@ -1,49 +1,61 @@
-"""What every router shares: the lab, the jobs, strict bodies, and the way to call a model from a request."""
+"""What every router shares: the lab as its caller may see it, jobs, strict bodies, and the way to call a model."""
 
 import asyncio
 import threading
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from fastapi import Depends, Request
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.routing import APIRoute
+from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
+from starlette.types import Scope
 
 from ..decisions import Json, read_json
 from ..errors import Busy, Forbidden, InputError
 from ..lab import Lab
 from ..stopping import Stop
 from ..studies.jobs import Jobs
+from .access import role_of
 
 T = TypeVar("T")
 
 
 class Context:
-    def __init__(self, lab: Lab) -> None:
+    """The server's state for one kind of caller. Visitors get a second one, which shares nothing but public models."""
+
+    def __init__(self, lab: Lab, owner: "Context | None" = None) -> None:
         self.lab = lab
+        self.owner = owner or self
+        self.visitor = owner is not None
         self.settings = lab.settings
         self.jobs = Jobs()
-        self._places = threading.BoundedSemaphore(lab.settings.max_pending_decides)
+        self._in_flight = threading.BoundedSemaphore(lab.settings.max_pending_decides)
         self._services: dict[Callable[..., object], Json] = {}
         self._making = threading.RLock()
 
+    def of_caller(self, scope: Scope) -> "Context":
+        return self.owner if role_of(scope) == "owner" else self.owner.service(_visitors_context)
+
     def service(self, make: Callable[["Context"], T]) -> T:
-        """The server's one `make(context)`, made on first use: a store, the live episodes."""
-        with self._making:
-            if make not in self._services:
-                self._services[make] = make(self)
-            made: T = self._services[make]
-            return made
+        """This context's one `make(context)`, made on first use: a store, the live episodes."""
+        if make not in self._services:
+            with self._making:
+                if make not in self._services:
+                    self._services[make] = make(self)
+        made: T = self._services[make]
+        return made
 
     def refuse_if_shared(self, action: str) -> None:
-        if self.settings.shared:
-            raise Forbidden(f"A shared lab cannot {action}. Run DecisionLab on your own computer for that.")
+        if self.visitor:
+            raise Forbidden(f"Only the lab's owner can {action}.")
 
     @contextmanager
     def admitted(self, rounds: int = 1) -> Iterator[Stop]:
-        """A place among the decisions in flight, and the switch that ends the work at the time limit."""
-        if not self._places.acquire(blocking=False):
+        """Count a request against MAX_PENDING_DECIDES. Yields the `Stop` that ends its work at the time limit."""
+        if not self._in_flight.acquire(blocking=False):
             limit = self.settings.max_pending_decides
             raise Busy(f"{limit} decisions are in flight, which is the limit (MAX_PENDING_DECIDES). Try again shortly.")
         stop = Stop(self.settings.max_decide_seconds * rounds)
@@ -51,7 +63,7 @@ class Context:
             yield stop
         finally:
             stop.request()
-            self._places.release()
+            self._in_flight.release()
 
     async def with_models(self, gone: Callable[[], Awaitable[None]], work: Callable[[], T], rounds: int = 1) -> T:
         """Do work that calls models: within the limits, off the event loop, and only until `gone` returns."""
@@ -61,6 +73,10 @@ class Context:
                 return await run_in_threadpool(work)
             finally:
                 watcher.cancel()
+
+
+def _visitors_context(owner: Context) -> Context:
+    return Context(owner.lab.for_visitors(), owner)
 
 
 async def stop_when(gone: Callable[[], Awaitable[None]], stop: Stop) -> None:
@@ -78,9 +94,9 @@ def leaving(request: Request) -> Callable[[], Awaitable[None]]:
     return gone
 
 
-async def _context(connection: HTTPConnection) -> Context:
+async def context_of(connection: HTTPConnection) -> Context:
     context: Context = connection.app.state.context
-    return context
+    return context.of_caller(connection.scope)
 
 
 async def _json_object(request: Request) -> dict[str, Json]:
@@ -90,5 +106,26 @@ async def _json_object(request: Request) -> dict[str, Json]:
     return body
 
 
-Ctx = Annotated[Context, Depends(_context)]
+Ctx = Annotated[Context, Depends(context_of)]
 Body = Annotated[dict[str, Json], Depends(_json_object)]
+
+
+class _StrictJsonRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def check_then_handle(request: Request) -> Response:
+            await _json_object(request)
+            MutableHeaders(scope=request.scope)["content-type"] = "application/json"
+            checked = Request(request.scope, request.receive)
+            checked._body = await request.body()
+            return await handle(checked)
+
+        return check_then_handle if self.body_field else handle
+
+
+class Router(APIRouter):
+    """Its typed bodies are strict JSON, whatever their Content-Type says: `curl -d` calls them a form."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(route_class=_StrictJsonRoute, **options)

@@ -2,19 +2,24 @@
 
 from functools import partial
 
-from fastapi import APIRouter, Request
+from fastapi import Request
 from fastapi.responses import JSONResponse
 
 from ..datasets import load_demos, load_groups
 from ..decisions import Json, parse_decision
-from ..decisions.shapes import parse_as
 from ..errors import Forbidden, NotFound, unknown
+from ..studies.jobs import JobState
 from ..version import VERSION
 from . import stream
-from .context import Body, Ctx, leaving
+from .context import Ctx, Router, leaving
 
-router = APIRouter(prefix="/api")
+router = Router(prefix="/api", tags=["Lab"])
 router.include_router(stream.router)
+
+
+class NewDecision(stream.Asked):
+    state: Json = None
+    questions: Json = None
 
 
 @router.get("/health")
@@ -24,12 +29,14 @@ async def health() -> Json:
 
 @router.get("/status")
 def status(ctx: Ctx) -> Json:
-    newcomers = ctx.lab.refresh()
-    if newcomers and not (ctx.settings.load_order or ctx.settings.spaces_zero_gpu):
-        ctx.lab.schedule(newcomers).start()
+    """A card for every model, and what this caller may do."""
+    settings = ctx.settings
+    if not settings.spaces_zero_gpu:
+        ctx.owner.lab.load_changed()
     status = ctx.lab.status()
-    sizes = {"body_bytes": ctx.settings.max_body_bytes, "upload_bytes": ctx.settings.max_upload_bytes}
-    status["env"] |= {"version": VERSION, "limits": vars(ctx.lab.limits) | sizes}
+    sizes = {"body_bytes": settings.max_body_bytes, "upload_bytes": settings.max_upload_bytes}
+    access = {"shared": ctx.visitor, "keyed": settings.dlab_key is not None, "opened": settings.dlab_open}
+    status["env"] |= {"version": VERSION, "limits": vars(ctx.lab.limits) | sizes, **access}
     return status
 
 
@@ -39,8 +46,8 @@ def reload(key: str, ctx: Ctx) -> Json:
     cards = ctx.lab.status()["models"]
     if key not in cards:
         raise NotFound(unknown("model", key, cards))
-    if cards[key]["status"] == "ready" or cards[key].get("skipped"):
-        ctx.refuse_if_shared("reload a working model, or load one that LOAD_ORDER leaves out")
+    if ctx.visitor and (cards[key]["status"] == "ready" or cards[key].get("skipped")):
+        raise Forbidden("Only the lab's owner can reload a working model, or load one that is left out (LOAD_ORDER).")
     if ctx.settings.spaces_zero_gpu:
         raise Forbidden("On ZeroGPU, models load only at start. Restart the Space to try again.")
     ctx.lab.schedule([key]).start()
@@ -58,18 +65,25 @@ def groups() -> Json:
 
 
 @router.post("/decide")
-async def decide(request: Request, body: Body, ctx: Ctx) -> Json:
-    decision = parse_decision(body.get("state"), body.get("questions"), ctx.lab.limits)
-    keys = ctx.lab.select(parse_as(stream.Asked, body).models)
+async def decide(asked: NewDecision, request: Request, ctx: Ctx) -> Json:
+    """Every named model's answers to one decision."""
+    decision = parse_decision(asked.state, asked.questions, ctx.lab.limits)
+    keys = ctx.lab.select(asked.models)
     return JSONResponse(await ctx.with_models(leaving(request), partial(ctx.lab.compare, keys, decision)))
 
 
+@router.get("/jobs")
+def jobs(ctx: Ctx) -> list[JobState]:
+    """The running jobs. Visitors' jobs are never listed, so that only whoever started one knows its id."""
+    return [] if ctx.visitor else [job.describe() for job in ctx.jobs.running()]
+
+
 @router.get("/jobs/{job_id}")
-def job(job_id: str, ctx: Ctx) -> Json:
-    return JSONResponse(ctx.jobs.get(job_id).describe())
+def job(job_id: str, ctx: Ctx) -> JobState:
+    return ctx.jobs.get(job_id).describe()
 
 
 @router.post("/jobs/{job_id}/cancel")
-def cancel(job_id: str, ctx: Ctx) -> Json:
+def cancel(job_id: str, ctx: Ctx) -> JobState:
     ctx.jobs.get(job_id).stop.request()
     return job(job_id, ctx)

@@ -60,13 +60,14 @@ def _calm(blocks: Any) -> None:
 
 
 def _decider(context: Context) -> Callable[[str, str, str], Awaitable[dict[str, Any]]]:
-    lab = context.lab
-
     async def decide(state: str, questions_json: str, models: str = "") -> dict[str, Any]:
         """Ask the models about a state. `models` is keys separated by commas, or empty for all."""
+        request = getattr(LocalContext.request.get(None), "request", None)
+        caller = context.of_caller(request.scope if request else {})
+        lab = caller.lab
         try:
             decision = parse_decision(state_from_text(state), read_json(questions_json, "questions_json"), lab.limits)
-            return await context.with_models(_abandoned, partial(lab.compare, lab.select(models), decision))
+            return await caller.with_models(_abandoned, partial(lab.compare, lab.select(models), decision))
         except LabError as error:
             raise gr.Error(str(error), print_exception=False) from None
 

@@ -32,7 +32,7 @@ def front(lab: ASGIApp, gradio: ASGIApp, settings: Settings) -> ASGIApp:
 
 async def _post_to_gradio(gradio: ASGIApp, request: Request, send: Send) -> None:
     try:
-        body = write_json(_vetted(read_json(await request.body(), "The body"), request.scope["path"])).encode()
+        body = write_json(_checked(read_json(await request.body(), "The body"), request.scope["path"])).encode()
     except ClientDisconnect:
         return None
     except LabError as error:
@@ -45,7 +45,7 @@ async def _post_to_gradio(gradio: ASGIApp, request: Request, send: Send) -> None
     await gradio(request.scope, replay, send)
 
 
-def _vetted(body: Json, path: str) -> dict[str, Json]:
+def _checked(body: Json, path: str) -> dict[str, Json]:
     """Gradio opens any path or URL in an argument shaped like one of its files, so it only ever sees strings."""
     if not isinstance(body, dict) or body.get("fn_index") not in (0, None):
         raise InputError("The body must be a JSON object that calls /decide.")

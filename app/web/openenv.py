@@ -7,7 +7,7 @@ from collections import OrderedDict
 from contextlib import suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Request, Response, WebSocket, WebSocketDisconnect
+from fastapi import Request, Response, WebSocket, WebSocketDisconnect
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..decisions import Json, read_json
@@ -15,7 +15,7 @@ from ..decisions.shapes import parse_as
 from ..envs import Environment, State, make, names
 from ..errors import InputError, LabError, NotFound, unknown
 from ..version import VERSION
-from .context import Body, Context, Ctx
+from .context import Context, Ctx, Router
 
 MAX_EPISODES = 1024
 MAX_CONNECTIONS = 64
@@ -23,7 +23,7 @@ IDLE_SECONDS = 600.0
 CONTRACT_VERSION = "1.0.0"
 _ROUTES = {"/reset": "post", "/step": "post", "/state": "get", "/health": "get", "/metadata": "get", "/schema": "get"}
 
-router = APIRouter(prefix="/envs/{name}")
+router = Router(prefix="/envs/{name}", tags=["OpenEnv"])
 EpisodeId = Annotated[str, Field(min_length=1, max_length=255)]
 
 
@@ -108,8 +108,7 @@ async def reset(name: str, request: Request, ctx: Ctx) -> Json:
 
 
 @router.post("/step")
-async def step(name: str, body: Body, ctx: Ctx) -> Json:
-    asked = parse_as(Step, body)
+async def step(name: str, asked: Step, ctx: Ctx) -> Json:
     return ctx.service(Sessions).get(name, asked.episode_id).step(asked.action) | {"episode_id": asked.episode_id}
 
 

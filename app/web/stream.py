@@ -5,24 +5,24 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import ExitStack
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Request
+from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
 from ..analysis import scoreboard
 from ..datasets import load_demos
-from ..decisions import Case, Json, Result, parse_decision, write_json
-from ..decisions.shapes import parse_as
+from ..decisions import RUN_LIMITS, Case, Json, Result, parse_decision, write_json
 from ..errors import NotFound, unknown
 from ..lab import Lab
-from .context import Body, Context, Ctx, leaving, stop_when
+from ..stopping import Stop
+from .context import Context, Ctx, Router, leaving, stop_when
 from .stored import stored_decision
 
 MAX_DECISIONS = 200
 MAX_ROUNDS = 15  # a scoreboard may take this many times the limit of one decision
 
-router = APIRouter()
+router = Router()
 
 
 class Asked(BaseModel):
@@ -30,7 +30,7 @@ class Asked(BaseModel):
 
 
 class Item(BaseModel):
-    """A demo, a stored case, or a decision written out."""
+    """A demo, a stored case, or a decision written out. A stored case with `questions` is that case, edited."""
 
     demo: str | None = None
     run: str | None = None
@@ -51,9 +51,8 @@ async def _until_sent() -> AsyncIterator[ExitStack]:
 
 @router.post("/stream")
 async def stream(
-    request: Request, body: Body, ctx: Ctx, until_sent: Annotated[ExitStack, Depends(_until_sent)]
+    batch: Batch, request: Request, ctx: Ctx, until_sent: Annotated[ExitStack, Depends(_until_sent)]
 ) -> StreamingResponse:
-    batch = parse_as(Batch, body)
     keys = ctx.lab.select(batch.models)
     stop = until_sent.enter_context(ctx.admitted(rounds=min(len(batch.decisions), MAX_ROUNDS)))
     cases = await run_in_threadpool(lambda: [case_of(ctx, item) for item in batch.decisions])
@@ -61,8 +60,8 @@ async def stream(
 
     def work(send: Callable[[Json], object]) -> None:
         with stop.watching():
-            results = _answer(ctx.lab, keys, cases, send)
-        if batch.score and not stop.requested:
+            results = _answer(ctx.lab, keys, cases, stop, send)
+        if batch.score and not stop.due:
             send({"summary": scoreboard(cases, results)})
 
     return StreamingResponse(_lines(work), media_type="application/x-ndjson")
@@ -75,18 +74,20 @@ def case_of(ctx: Context, item: Item) -> Case:
             raise NotFound(unknown("demo", item.demo, demos))
         return demos[item.demo]
     if item.run is not None:
-        return Case("", stored_decision(ctx, item.run, item.case))
+        stored = stored_decision(ctx, item.run, item.case)
+        return Case("", stored if item.questions is None else parse_decision(item.state, item.questions, RUN_LIMITS))
     return Case("", parse_decision(item.state, item.questions, ctx.lab.limits))
 
 
 def _answer(
-    lab: Lab, keys: Sequence[str], cases: Sequence[Case], send: Callable[[Json], object]
+    lab: Lab, keys: Sequence[str], cases: Sequence[Case], stop: Stop, send: Callable[[Json], object]
 ) -> dict[str, list[Result]]:
     results = {key: [Result()] * len(cases) for key in keys}
 
     def emit(key: str, index: int, result: Result) -> None:
         results[key][index] = result
-        send({"model": key, "index": index, "result": result})
+        stopped = {"stopped": True} if "error" in result and stop.due else {}
+        send({"model": key, "index": index, "result": result} | stopped)
 
     lab.answer_each(keys, [case.decision for case in cases], emit)
     return results

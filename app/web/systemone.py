@@ -12,12 +12,14 @@ from pydantic import BaseModel, Field
 
 from ..decisions import Answer, Json, Limits, Question, parse_decision, read_json
 from ..decisions.shapes import parse_as
-from ..errors import Busy, InputError, LabError, NotFound, TooLarge, quoted
+from ..errors import InputError, TooLarge, UnknownEncoding, quoted
 from ..serving import DEFAULT_ALIAS, Ruling, follow, follow_threshold
 from ..studies.runs.report import USUAL_THRESHOLD
-from .context import Context, Ctx, leaving
+from .access import role_of
+from .context import Ctx, leaving
 from .guards import PROTOCOL_BODY_BYTES
-from .served import NotReady, Served
+from .replies import REQUEST_ID
+from .served import Served, by_role
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -31,21 +33,6 @@ STARTED = datetime.now(UTC).date().isoformat()
 router = APIRouter(prefix="/v1")
 
 
-class UnknownEncoding(LabError):
-    """The body is compressed in a way that the protocol does not use."""
-
-
-_REFUSALS = {
-    NotFound: (404, "not_found_error"),
-    TooLarge: (413, "invalid_request_error"),
-    UnknownEncoding: (415, "invalid_request_error"),
-    InputError: (422, "invalid_request_error"),
-    Busy: (429, "rate_limit_error"),
-    NotReady: (503, "overloaded_error"),
-    LabError: (409, "model_error"),
-}
-
-
 class Call(BaseModel):
     model: str | None = None
     state: Json
@@ -55,42 +42,36 @@ class Call(BaseModel):
 
 @router.post("/systemone")
 async def system_one(request: Request, ctx: Ctx) -> JSONResponse:
-    try:
-        work = partial(_answer, ctx, await request.body(), request.headers.get("content-encoding", ""))
-        return _reply(await ctx.with_models(leaving(request), work))
-    except LabError as error:
-        return _refusal(error)
+    served = _served(request, ctx)
+    work = partial(_answer, served, await request.body(), request.headers.get("content-encoding", ""))
+    return _reply(await ctx.with_models(leaving(request), work))
 
 
 @router.get("/models")
-def models(ctx: Ctx) -> JSONResponse:
-    cards = ctx.service(Served).cards()
+def models(request: Request, ctx: Ctx) -> JSONResponse:
+    cards = _served(request, ctx).cards()
     return _reply({"models": [{"name": name, "description": cards[name], "release_date": STARTED} for name in cards]})
 
 
-def _reply(content: Json, status: int = 200) -> JSONResponse:
-    retry = {"Retry-After": "1"} if status in (429, 503) else {}
-    return JSONResponse(content, status, {"x-typesafe-request-id": uuid.uuid4().hex, **retry})
+def _served(request: Request, ctx: Ctx) -> Served:
+    return ctx.owner.service(by_role)[role_of(request.scope)]
 
 
-def _refusal(error: LabError) -> JSONResponse:
-    status, kind = next(refusal for cause, refusal in _REFUSALS.items() if isinstance(error, cause))
-    message = f"{error} {getattr(error, 'remedy', '')}".strip()
-    if status == 422 and isinstance(error, InputError):
-        return _reply({"detail": [{"loc": ["body", *error.place], "msg": message, "type": "value_error"}]}, status)
-    return _reply({"detail": {"error_type": kind, "message": message}}, status)
+def _reply(content: Json) -> JSONResponse:
+    return JSONResponse(content, headers={REQUEST_ID: uuid.uuid4().hex})
 
 
-def _answer(ctx: Context, body: bytes, encoding: str) -> Json:
-    text = _decoded(body, encoding.strip().lower(), max(PROTOCOL_BODY_BYTES, ctx.settings.max_body_bytes))
+def _answer(served: Served, body: bytes, encoding: str) -> Json:
+    text = _decoded(body, encoding.strip().lower(), max(PROTOCOL_BODY_BYTES, served.lab.settings.max_body_bytes))
     call = parse_as(Call, read_json(text, "The body"))
     decision = parse_decision(call.state, call.questions, LIMITS)
-    target = ctx.service(Served).find(call.model or DEFAULT_ALIAS)
+    target = served.find(call.model or DEFAULT_ALIAS)
     if isinstance(target, str):
         threshold = USUAL_THRESHOLD if call.x_threshold is None else call.x_threshold
-        name, outcome = target, follow_threshold(ctx.lab, target, threshold, decision)
+        name, outcome = target, follow_threshold(served.lab, target, threshold, decision)
     elif call.x_threshold is None:
-        name, outcome = target.name, follow(ctx.lab, target, decision)
+        with served.hiding_causes():
+            name, outcome = target.name, follow(served.lab, target, decision)
     else:
         raise InputError("A policy has its own thresholds. Leave x_threshold out.", ("x_threshold",))
     answers = {key: _shown(question, outcome.rulings[key]) for key, question in decision.questions.items()}

@@ -33,9 +33,9 @@ def test_a_wrong_setting_is_named():
         load_settings()
 
 
-def test_a_lab_is_shared_on_a_space_or_beyond_loopback():
-    assert not any(load_settings(dlab_bind=bind).shared for bind in ("127.0.0.1", "::1", "localhost"))
-    assert load_settings(dlab_bind="0.0.0.0").shared and load_settings(space_id="a/b").shared
+def test_a_lab_is_reachable_on_a_space_or_beyond_loopback():
+    assert not any(load_settings(dlab_bind=bind).reachable for bind in ("127.0.0.1", "::1", "localhost"))
+    assert load_settings(dlab_bind="0.0.0.0").reachable and load_settings(space_id="a/b").reachable
 
 
 def test_a_token_is_never_printed():

@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -41,7 +42,10 @@ def test_a_repeated_key_runs_once_and_an_unknown_one_is_refused(http):
     lines = http.post("/api/stream", json={"decisions": [DECISION], "models": ["good", "good"]}).text.splitlines()
     assert len(lines) == 1
     refused = decide(http, models=["god"])
-    assert (refused.status_code, refused.json()) == (422, {"error": "Unknown model 'god'. Did you mean 'good'?"})
+    assert (refused.status_code, refused.json()) == (
+        422,
+        {"error": "Unknown model 'god'. Did you mean 'good'?", "place": ["models"]},
+    )
 
 
 def test_a_model_that_throws_spoils_only_its_own_answer(http):
@@ -67,6 +71,23 @@ def test_a_broken_folder_gets_an_error_card_and_loads_once_mended(http, tmp_path
     http.post("/api/reload/new_one")
     wait_until(lambda: cards(http)["new_one"]["status"] == "ready")
     assert cards(http)["good"]["status"] == "ready"
+
+
+def test_a_card_follows_its_folder(make_client, tmp_path, monkeypatch):
+    monkeypatch.setattr("decisionlab.backends.handle._COPYING_SECONDS", 0)
+    http, folder = make_client(), tmp_path / "models/good"
+
+    def settled(key):
+        return wait_until(lambda: (status := cards(http)[key]["status"]) != "loading" and status)
+
+    (folder / "model.safetensors").rename(tmp_path / "aside")
+    assert settled("good") == "error"
+    (tmp_path / "aside").rename(folder / "model.safetensors")
+    assert settled("good") == "ready"
+    folder.rename(tmp_path / "models/better")
+    assert "good" not in cards(http) and "better" in cards(http)
+    shutil.rmtree(tmp_path / "models/picky")
+    assert "picky" not in cards(http)
 
 
 def test_demos_and_groups_agree(http):
@@ -115,7 +136,7 @@ def test_work_past_the_time_limit_stops(make_client, tmp_path):
 )
 def test_every_error_has_one_shape(http, method, path, body, status):
     reply = http.request(method, path, content=body)
-    assert (reply.status_code, list(reply.json())) == (status, ["error"])
+    assert (reply.status_code, reply.json().keys() - {"place"}) == (status, {"error"})
 
 
 FIELDS = st.sampled_from(
