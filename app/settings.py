@@ -125,10 +125,18 @@ def secret(variable: str) -> str | None:
     return os.environ.get(variable) or dotenv_values(ENV_FILE, encoding=ENV_ENCODING).get(variable) or None
 
 
+def _export_hub_variables() -> None:
+    """The Hub's client reads only the environment, as it is imported."""
+    for name, value in dotenv_values(ENV_FILE, encoding=ENV_ENCODING).items():
+        if name.startswith("HF_") and name != "HF_TOKEN" and value:
+            os.environ.setdefault(name, value)
+
+
 def load_settings(**overrides: Any) -> Settings:
     if strangers := [name for name in overrides if name not in Settings.model_fields]:
         raise InputError(unknown("setting", strangers[0], Settings.model_fields))
     try:
+        _export_hub_variables()
         return Settings(**overrides)
     except ValidationError as error:
         first = error.errors()[0]

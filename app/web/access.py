@@ -46,8 +46,13 @@ GET /api/runs/{run_id}/cascade
 GET /api/environments
 POST /api/plays
 POST /api/plays/preview
+GET /api/plays/{run_id}
 GET /api/plays/{run_id}/{task}/{seed}
 POST /api/surveys
+GET /api/surveys
+GET /api/surveys/{survey_id}
+GET /api/surveys/{survey_id}/table
+DELETE /api/surveys/{survey_id}
 GET /envs/{route:path}
 POST /envs/{route:path}
 GET /config

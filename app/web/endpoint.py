@@ -36,6 +36,8 @@ def launch(context: Context) -> str:
     async def lab_as_visitor(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":  # ZeroGPU finds the visitor's token here, and charges their own quota
             LocalContext.request.set(gr.Request(Request(scope)))
+            # `spaces` finds the port here, and closes that port's sockets in its forked worker.
+            LocalContext.blocks.set(server.get_blocks())
         await lab(scope, receive, send)
 
     class Server(gr.Server):  # type: ignore[misc]

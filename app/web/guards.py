@@ -104,7 +104,7 @@ class _LimitedBody:
 
     def _check(self, size: int) -> None:
         if size > self._limit:
-            raise TooLarge(f"The body is larger than {self._limit:,} bytes ({self._setting}).")
+            raise TooLarge(f"That is larger than {self._limit:,} bytes, which is the limit ({self._setting}).")
 
 
 def _browser_rules(on_space: bool) -> dict[str, str]:
