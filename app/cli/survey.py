@@ -34,13 +34,15 @@ def build(
 ) -> None:
     """Ask every persona about every scenario, and write the bundle."""
     from ..datasets import read_file, read_table
-    from ..studies.survey import build_survey, read_scenarios
+    from ..studies.survey import build_survey, read_scenarios, survey_calls
 
     survey = replace(_survey(models, mock, personas, seed, survey_id, runs_root), repeats=repeats)
     if scenarios:
         rows = read_scenarios(read_table(read_file(scenarios), scenarios.name), scenarios.name)
         survey = replace(survey, scenarios=rows, scenario_source=scenarios.name)
     lab = _lab_for(survey)
+    if sending := survey_calls(lab, survey):
+        say(sending, "yellow", err=True)
     with progress_bar() as progress:
         built = build_survey(lab, survey, progress)
     _show(_root(runs_root) / built["manifest"]["stamp"], as_json)
@@ -84,13 +86,14 @@ def probe(
 @app.command()
 def audit(bundle: Bundle = "", runs_root: Root = None, as_json: JsonOption = False) -> None:
     """Compare a probe's answers with the simulation's values."""
+    from ..decisions.formatting import number
     from ..studies.survey import audit_probes, find_bundle, read_manifest, read_rows
 
     folder = find_bundle(_root(runs_root), "probes", bundle)
     rows = audit_probes(read_rows(folder, "probes"))
     if as_json:
         return print_json({"bundle": str(folder), "audit": rows})
-    cells = [(row["persona"], row["model"], f"{row['mae']:.2f}", row["n"]) for row in rows]
+    cells = [(row["persona"], row["model"], number(row["mae"], 2), row["n"]) for row in rows]
     print_table(("Persona", "Model", "Mean absolute error", "States"), cells)
     _footer(folder, read_manifest(folder))
 
@@ -120,6 +123,7 @@ def _lab_for(survey: "Survey") -> "Lab":
 
 
 def _show(folder: Path, as_json: bool) -> None:
+    from ..decisions.formatting import number
     from ..studies.survey import heat_maps, read_manifest, read_rows
 
     manifest, policy = read_manifest(folder), read_rows(folder, "policy")
@@ -129,7 +133,7 @@ def _show(folder: Path, as_json: bool) -> None:
     personas = [name.removeprefix("persona_") for name in maps["personas"]]
     for key, grid in maps["models"].items():
         by_scenario = zip(maps["labels"], *grid, strict=True)
-        rows = [(" · ".join(label), *(f"{cell['mean']:.2f}" for cell in cells)) for label, *cells in by_scenario]
+        rows = [(" · ".join(label), *(number(cell["mean"], 2) for cell in cells)) for label, *cells in by_scenario]
         print_table(("Scenario", *personas), rows, title=f"{manifest['models'][key]['name']}: mean value, 1 to 7")
     _footer(folder, manifest)
 

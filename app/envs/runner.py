@@ -45,17 +45,32 @@ def run_episodes(
     on_round: Callable[[int], object] = lambda steps_taken: None,
 ) -> list[Episode]:
     """Play each (task, seed) at each threshold. A step below the threshold is the oracle's."""
-    started = [_Live(env, task, seed, thresholds) for task, seed in starts]
-    running, ended = started, []
+    ended = dict(episodes_as_they_end(env, policy, starts, thresholds, measure, on_round))
+    return [episode for place in sorted(ended) for episode in ended[place]]
+
+
+def episodes_as_they_end(
+    env: Environment,
+    policy: Policy,
+    starts: Iterable[tuple[str, int]],
+    thresholds: Sequence[Threshold],
+    measure: Measure,
+    on_round: Callable[[int], object],
+) -> Iterator[tuple[int, list[Episode]]]:
+    """Each start's place and its forks, as soon as all of those have ended."""
+    running = [(place, _Live(env, task, seed, thresholds)) for place, (task, seed) in enumerate(starts)]
+    ended: dict[int, list[Episode]] = {}
     while running:
         check_stop()
-        on_round(len(running[0].episode["steps"]))
-        results = policy([live.env for live in running])
-        forks = [fork for live, result in zip(running, results, strict=True) for fork in live.advance(result, measure)]
-        ended += [live.episode for live in forks if live.over]
-        running = [live for live in forks if not live.over]
-    order = {(live.episode["task"], live.episode["seed"]): place for place, live in enumerate(started)}
-    return sorted(ended, key=lambda episode: order[episode["task"], episode["seed"]])
+        on_round(len(running[0][1].episode["steps"]))
+        answered = zip(running, policy([live.env for _, live in running]), strict=True)
+        forks = [(place, fork) for (place, live), result in answered for fork in live.advance(result, measure)]
+        running = [(place, live) for place, live in forks if not live.over]
+        for place, live in forks:
+            if live.over:
+                ended.setdefault(place, []).append(live.episode)
+        for place in sorted(ended.keys() - {place for place, _ in running}):
+            yield place, ended.pop(place)
 
 
 def replay(env: Environment, task: str, seed: int, steps: Iterable[Step]) -> Iterator[Observation]:

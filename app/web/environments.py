@@ -1,14 +1,16 @@
 """The Environments view's routes: what there is to play, starting a play, and watching its episodes."""
 
 from fastapi import APIRouter
+from fastapi.responses import JSONResponse
 
 from ..decisions import Json
 from ..envs import Environment, make, names
 from ..envs.policies import built_in
 from ..envs.runner import Episode, replay, run_episodes
 from ..errors import InputError, NotFound, quoted
+from ..store import Run, Store
 from ..studies.jobs import Progress
-from ..studies.play import PLAY, Plan, begin_play, plan_play, policy_names, resume_play
+from ..studies.play import PLAY, Plan, begin_play, kept_count, plan_play, play_calls, policy_names, resume_play
 from .context import Body, Ctx
 from .stored import store_of
 
@@ -28,13 +30,14 @@ def start(body: Body, ctx: Ctx) -> Json:
     if (count := len(plan.starts)) > MAX_EPISODES:
         raise InputError(f"That is {count:,} episodes a policy; the limit is {MAX_EPISODES:,}.", ("seeds",))
 
+    ctx.jobs.check_room()
+    run_id = begin_play(ctx.lab, store, plan).id
+
     def work(progress: Progress) -> Json:
-        progress("Loading the models" if plan.models else "Starting")
-        run_id = begin_play(ctx.lab, store, plan).id
         resume_play(ctx.lab, store, run_id, progress)
         return {"run_id": run_id}
 
-    return ctx.jobs.start(PLAY, work).describe()
+    return {**ctx.jobs.start(PLAY, work).describe(), "run_id": run_id}
 
 
 @router.post("/plays/preview")
@@ -46,17 +49,36 @@ def preview(body: Body) -> Json:
     return _watchable(env, forks)
 
 
+@router.get("/plays/{run_id}")
+def show(run_id: str, ctx: Ctx) -> Json:
+    """A play's settings, how far it is, and its result once it has one."""
+    store = store_of(ctx)
+    run, plan = _stored_play(store, run_id)
+    total = len(plan.starts) * len(plan.policies)
+    shown = {"plan": run.about, "status": run.status, "total": total}
+    if run.status == "done":
+        return JSONResponse(shown | {"kept": total, "sending": "", "result": store.result(run_id) | {"run_id": run_id}})
+    cards = ctx.lab.status()["models"]
+    is_ready = all(key in cards and cards[key]["status"] == "ready" for key in plan.models)  # counting would load them
+    sending = play_calls(ctx.lab, store, run_id).sentence if is_ready else ""
+    return shown | {"kept": kept_count(store, run), "sending": sending, "result": None}
+
+
 @router.get("/plays/{run_id}/{task}/{seed}")
 def watch(run_id: str, task: str, seed: int, ctx: Ctx) -> Json:
     """How each policy played one seed: an episode for every way that the thresholds took it."""
     store = store_of(ctx)
-    if (run := store.get(run_id)).kind != PLAY:
-        raise NotFound(f"Run {run_id} is not a play.")
-    plan = Plan.model_validate(run.about)
+    _, plan = _stored_play(store, run_id)
     if (task, seed) not in (starts := plan.starts):
         raise NotFound(f"This play has no seed {quoted(seed)} of {quoted(task)}.")
     number = starts.index((task, seed))
     return _watchable(plan.make_env(), {name: store.record(run_id, name, number) or [] for name in plan.policies})
+
+
+def _stored_play(store: Store, run_id: str) -> tuple[Run, Plan]:
+    if (run := store.get(run_id)).kind != PLAY:
+        raise NotFound(f"Run {run_id} is not a play.")
+    return run, Plan.model_validate(run.about)
 
 
 def _described(env: Environment) -> Json:

@@ -1,23 +1,32 @@
 """The persona survey's routes."""
 
-from dataclasses import replace
+import io
+import secrets
+import shutil
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
-from fastapi import APIRouter
-from pydantic import Base64Bytes, BaseModel
+import pyarrow as pa
+import pyarrow.parquet as pq
+from cachetools import LRUCache
+from fastapi import Response
+from pydantic import Base64Bytes, BaseModel, Field
 
 from ..datasets import read_table
+from ..datasets.csv_writer import write_csv
 from ..decisions import Json
-from ..decisions.shapes import parse_as
-from ..errors import NotFound
+from ..errors import InputError, NotFound
 from ..studies import survey as surveys
-from ..studies.jobs import Progress
-from .context import Body, Context, Ctx
+from ..studies.jobs import JobState, Progress
+from .context import Context, Ctx, Router
 
 MAX_PROMPTS = 2000  # more than a heat map can show
-MAX_LISTED = 20
+MAX_IN_MEMORY = 32
 
-router = APIRouter(prefix="/api/surveys")
+router = Router(prefix="/api/surveys")
 
 
 class File(BaseModel):
@@ -25,42 +34,108 @@ class File(BaseModel):
     base64: Base64Bytes
 
 
-class Request(BaseModel):
+class NewSurvey(BaseModel):
+    name: str = Field("", max_length=80)
     models: list[str] = []
     mock: bool = False
     personas: File | None = None
     scenarios: File | None = None
 
 
+@dataclass(frozen=True)
+class _Result:
+    manifest: dict[str, Json]
+    policy: list[dict[str, Json]]
+
+
+class _SurveyStore:
+    """Bundles on disk, by stamp. Visitors' latest surveys are kept in memory, by ids that cannot be guessed."""
+
+    def __init__(self, ctx: Context) -> None:
+        self.root = None if ctx.visitor else ctx.settings.surveys_dir
+        self._memory: LRUCache[str, _Result] = LRUCache(MAX_IN_MEMORY)
+        self._lock = threading.Lock()
+
+    def add(self, result: _Result) -> str:
+        if self.root:
+            return str(result.manifest["stamp"])
+        with self._lock:
+            self._memory[survey_id := secrets.token_urlsafe(16)] = result
+        return survey_id
+
+    def get(self, survey_id: str) -> _Result:
+        with self._lock:
+            if result := self._memory.get(survey_id):
+                return result
+        folder = self._folder(survey_id)
+        return _Result(surveys.read_manifest(folder), surveys.read_rows(folder, "policy"))
+
+    def delete(self, survey_id: str) -> None:
+        with self._lock:
+            if self._memory.pop(survey_id, None):
+                return
+        shutil.rmtree(self._folder(survey_id))
+
+    def folders(self) -> list[Path]:
+        return surveys.list_bundles(self.root, "policy") if self.root else []
+
+    def _folder(self, stamp: str) -> Path:
+        for folder in self.folders():
+            if folder.name == stamp:
+                return folder
+        raise NotFound("There is no such survey.")
+
+
 @router.post("", status_code=202)
-def start(body: Body, ctx: Ctx) -> Json:
-    survey = _survey(ctx, parse_as(Request, body))
+def start(request: NewSurvey, ctx: Ctx) -> JobState:
+    survey = _survey(ctx, request)
     surveys.check_size(len(survey.scenarios) * len(survey.personas), MAX_PROMPTS)
 
     def work(progress: Progress) -> Json:
+        progress(surveys.survey_calls(ctx.lab, survey) or "Starting")
         built = surveys.build_survey(ctx.lab, survey, progress)
-        return _shown(built["manifest"], built["policy"])
+        result = _Result(built["manifest"], built["policy"])
+        return _shown(ctx.service(_SurveyStore).add(result), result)
 
     return ctx.jobs.start("survey", work).describe()
 
 
 @router.get("")
 def history(ctx: Ctx) -> Json:
-    return [surveys.read_manifest(folder) for folder in _stored(ctx)[:MAX_LISTED]]
+    manifests = []
+    for folder in ctx.service(_SurveyStore).folders():
+        with suppress(InputError):  # one damaged bundle must not hide the others
+            manifests.append(surveys.read_manifest(folder) | {"id": folder.name})
+    return manifests
 
 
-@router.get("/{stamp}")
-def show(stamp: str, ctx: Ctx) -> Json:
-    for folder in _stored(ctx):
-        if folder.name == stamp:
-            return _shown(surveys.read_manifest(folder), surveys.read_rows(folder, "policy"))
-    raise NotFound("There is no such survey.")
+@router.get("/{survey_id}")
+def show(survey_id: str, ctx: Ctx) -> Json:
+    return _shown(survey_id, ctx.service(_SurveyStore).get(survey_id))
 
 
-def _survey(ctx: Context, request: Request) -> surveys.Survey:
+@router.get("/{survey_id}/table")
+def table(survey_id: str, ctx: Ctx, format: Literal["csv", "parquet"] = "csv") -> Response:
+    """The lookup table, as a file."""
+    rows = ctx.service(_SurveyStore).get(survey_id).policy
+    saved_as = {"Content-Disposition": f'attachment; filename="survey.{format}"'}
+    if format == "csv":
+        text = "".join(write_csv([list(rows[0]), *(list(row.values()) for row in rows)]))
+        return Response(text, headers=saved_as, media_type="text/csv")
+    pq.write_table(pa.Table.from_pylist(rows), file := io.BytesIO())
+    return Response(file.getvalue(), headers=saved_as, media_type="application/vnd.apache.parquet")
+
+
+@router.delete("/{survey_id}")
+def delete(survey_id: str, ctx: Ctx) -> Json:
+    ctx.service(_SurveyStore).delete(survey_id)
+    return {"deleted": survey_id}
+
+
+def _survey(ctx: Context, request: NewSurvey) -> surveys.Survey:
     ctx.lab.select(request.models)
-    root = None if ctx.settings.shared else ctx.settings.surveys_dir
-    survey = surveys.Survey(request.models, request.mock, runs_root=root)
+    root = ctx.service(_SurveyStore).root
+    survey = surveys.Survey(request.models, request.mock, runs_root=root, name=request.name.strip())
     if file := request.personas:
         survey = replace(survey, personas=surveys.read_personas(file.base64, file.name))
     if file := request.scenarios:
@@ -69,9 +144,5 @@ def _survey(ctx: Context, request: Request) -> surveys.Survey:
     return survey
 
 
-def _stored(ctx: Context) -> list[Path]:
-    return [] if ctx.settings.shared else surveys.list_bundles(ctx.settings.surveys_dir, "policy")
-
-
-def _shown(manifest: Json, policy: Json) -> Json:
-    return {"manifest": manifest, **surveys.heat_maps(policy)}
+def _shown(survey_id: str, result: _Result) -> Json:
+    return {"id": survey_id, "manifest": result.manifest, **surveys.heat_maps(result.policy)}

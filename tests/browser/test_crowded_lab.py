@@ -2,12 +2,21 @@
 
 import json
 import os
+import re
 from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
 
-from support.browser import PHONE, accessibility_faults, requests_during, scrolls_sideways, watched_page
+from support.browser import (
+    PHONE,
+    accessibility_faults,
+    dropped,
+    has_lost_focus,
+    requests_during,
+    scrolls_sideways,
+    watched_page,
+)
 from support.checkpoints import TRUSTED, keyword_model
 from support.mock_http import Reply, mock_server
 from support.server import serving
@@ -22,7 +31,7 @@ def crowd(tmp_path_factory):
     folder = tmp_path_factory.mktemp("crowd")
     for seed, name in enumerate(QUICK):
         keyword_model(folder / name, seed=seed, noise=0.5, throws_on=IN_FIRST_DEMO if name == "f" else "")
-    keyword_model(folder / "slow", delay=1.0)
+    keyword_model(folder / "slow", delay=0.5)
     (keyword_model(folder / "untrusted") / "arthur_modeling.py").write_text("# changed", encoding="utf-8")
     order = ",".join([*QUICK, "slow", "untrusted", "chat"])
     local = {"models_dir": folder, "load_order": order, "trusted_modeling_sha256": TRUSTED}
@@ -42,6 +51,10 @@ def tick(page, keys):
         box.set_checked(box.get_attribute("value") in keys)
 
 
+def jobs(page):
+    return page.get_by_role("complementary", name="Jobs")
+
+
 def test_setup_gives_facts_causes_and_remedies_and_a_retry_that_works(page, crowd):
     keyword_model(crowd[0] / FOLDER)
     page.goto("/#/setup")
@@ -51,8 +64,8 @@ def test_setup_gives_facts_causes_and_remedies_and_a_retry_that_works(page, crow
     untrusted = cards.filter(has_text="untrusted")
     expect(untrusted).to_contain_text("Failed")
     expect(untrusted).to_contain_text("TRUSTED_MODELING_SHA256=")
-    dropped = cards.filter(has_text=FOLDER)
-    expect(dropped).to_contain_text("Left out")
+    added = cards.filter(has_text=FOLDER)
+    expect(added).to_contain_text("Left out")
     assert accessibility_faults(page) == []
     page.set_viewport_size(PHONE)
     assert not scrolls_sideways(page)
@@ -60,8 +73,9 @@ def test_setup_gives_facts_causes_and_remedies_and_a_retry_that_works(page, crow
     keyword_model(crowd[0] / "untrusted")
     untrusted.get_by_role("button", name="Retry").click()
     expect(untrusted).to_contain_text("Ready")
-    dropped.get_by_role("button", name="Load").click()
-    expect(dropped).to_contain_text("Ready")
+    added.get_by_role("button", name="Load").click()
+    expect(added).to_contain_text("Ready")
+    assert not has_lost_focus(page)
     expect(page.locator("main img")).to_have_count(0)
 
 
@@ -90,10 +104,11 @@ def test_a_scoreboard_shows_failures_and_can_be_cancelled(page):
     page.goto("/#/scoreboard")
     tick(page, ["f", "slow"])
     page.get_by_role("button", name="Run", exact=True).click()
-    expect(page.get_by_role("progressbar")).to_be_visible()
-    expect(page.get_by_text("f (local) failed to answer")).to_be_visible()
-    page.get_by_role("button", name="Cancel").click()
+    expect(jobs(page).get_by_role("progressbar")).to_be_visible()
+    expect(page.get_by_text("failed to answer").first).to_be_visible()
+    page.get_by_role("main").get_by_role("button", name="Cancel").click()
     expect(page.get_by_text("Cancelled after")).to_be_visible()
+    assert not has_lost_focus(page)
     expect(page.locator(".headline")).to_have_text("Standings so far")
     expect(page.get_by_role("rowheader", name="Failed to answer")).to_be_visible()
 
@@ -109,3 +124,44 @@ def test_a_remote_model_is_asked_only_after_a_tick_that_a_reload_forgets(page):
     assert requests == []
     page.reload()
     expect(remote).not_to_be_checked()
+
+
+def test_a_job_shows_in_every_view_and_after_a_reload_and_can_be_cancelled(page):
+    page.goto("/#/survey")
+    tick(page, ["slow"])
+    page.get_by_label("Name").fill("Slow one")
+    page.get_by_role("button", name="Run the survey").click()
+    expect(jobs(page)).to_contain_text("Asking")
+    page.get_by_role("link", name="Setup", exact=True).click()
+    page.reload()
+    expect(jobs(page)).to_contain_text("Asking")
+    page.set_viewport_size(PHONE)
+    assert accessibility_faults(page) == []
+    assert not scrolls_sideways(page)
+    jobs(page).get_by_role("link", name="Survey: Slow one").click()
+    expect(page.get_by_role("main").get_by_role("progressbar")).to_be_visible()
+    expect(page.get_by_role("button", name="Run the survey")).to_be_disabled()
+    jobs(page).get_by_role("button", name="Cancel").click()
+    expect(page.get_by_text("Cancelled. Nothing was saved.")).to_be_visible()
+    expect(jobs(page)).to_be_hidden()
+    assert not has_lost_focus(page)
+
+
+def test_a_cancelled_play_shows_its_own_settings_and_resumes_past_a_lost_poll(page):
+    page.goto("/#/environments?env=debugml&task=stability_optimization")
+    tick(page, ["slow", None])  # a built-in policy's box has no value of its own
+    page.get_by_label("Seeds").fill("2")
+    page.get_by_role("button", name="Play", exact=True).click()
+    page.get_by_role("main").get_by_role("button", name="Cancel").click()
+    expect(page.get_by_text(re.compile(r"stopped with \d of 8 episodes finished"))).to_be_visible()
+    page.evaluate("sessionStorage.clear()")
+    page.reload()
+    expect(page.get_by_label("Debug a pipeline")).to_be_checked()
+    expect(page.get_by_label("Seeds")).to_have_value("2")
+    with dropped(page, "**/api/jobs/*"):
+        page.get_by_role("button", name="Resume").click()
+    expect(page.get_by_role("button", name="Resume")).to_have_count(0)
+    page.get_by_role("link", name="Setup", exact=True).click()
+    jobs(page).get_by_role("link", name="See the result").click()
+    expect(page.locator(".headline")).to_contain_text("The oracle scores 1.00")
+    expect(jobs(page)).to_be_hidden()

@@ -1,4 +1,5 @@
 import json
+from urllib.parse import urlencode
 
 import httpx
 from playwright.sync_api import expect
@@ -66,6 +67,86 @@ def test_an_edited_demo_loses_its_references_and_survives_a_reload(page):
     expect(page.locator(".badge", has_text="Reference")).to_have_count(0)
     page.get_by_role("button", name="Reset").click()
     expect(state).to_have_value(original)
+    page.get_by_role("button", name="Undo").click()
+    expect(state).to_have_value("The price is too high")
+
+    page.get_by_role("link", name="Next: Your data").click()
+    page.get_by_role("link", name="Decision", exact=True).click()
+    expect(state).to_have_value("The price is too high")
+    page.get_by_label("Threshold").fill("0.3")
+    page.goto(f"/#/decision?demo={load_demos()[0].case.id}")
+    expect(state).to_have_value(original)
+    expect(page.get_by_label("Threshold")).to_have_value("0.8")
+    page.get_by_label("Demo", exact=True).select_option(label="Draft: The price is too high")
+    expect(state).to_have_value("The price is too high")
+
+
+def test_invalid_input_survives_a_reload_and_a_second_decision(page):
+    page.goto("/#/decision?new=1")
+    for label, text in {"Label of option 1": "same", "Label of option 2": "same", "State": "typed later"}.items():
+        page.get_by_label(label).fill(text)
+    page.reload()
+    expect(page.get_by_label("State")).to_have_value("typed later")
+    page.get_by_role("button", name="Write your own").click()
+    expect(page.get_by_label("State")).to_have_value("")
+    page.get_by_role("radio", name="JSON").check()
+    page.get_by_label("Decision as JSON").fill('{"state": 1.50, "quest')
+    page.reload()
+    expect(page.get_by_label("Decision as JSON")).to_have_value('{"state": 1.50, "quest')
+    page.go_back()
+    expect(page.get_by_label("Label of option 2")).to_have_value("same")
+
+
+def test_answers_are_in_the_users_own_numbers_and_an_empty_state_is_deferred(page):
+    levels = json.dumps({"type": "score", "criteria": [1, 2, 3, 4, 5]})
+    price = '{"type": "choice", "criteria": [1.00, 2.50]}'
+    write_json(page, f'{{"state": " ", "questions": {{"{"long" * 40}": {levels}, "price": {price}}}}}')
+    page.get_by_label("Threshold").fill("0")
+    decide(page)
+    expect(row_of(page, "alpha")).to_contain_text("Mean 3.0")
+    expect(row_of(page, "alpha")).to_contain_text("Always deferred. The state is empty")
+    expect(row_of(page, "alpha").locator(".badge")).to_have_text("Defer")
+    prices = page.locator(".verdict-card").last
+    expect(prices.locator(".option-name")).to_have_text(["1.00", "2.50"])
+    expect(prices.get_by_role("img", name="alpha")).to_have_text(["50%", "50%"])
+    page.set_viewport_size(PHONE)
+    assert not scrolls_sideways(page)
+
+
+def test_a_refusal_points_at_its_field_and_no_field_hides_behind_the_decide_bar(page):
+    many = TEAM | {"criteria": [f"team {number}" for number in range(12)]}
+    page.add_init_script("delete Navigator.prototype.clipboard")  # as over plain HTTP
+    page.set_viewport_size(PHONE)
+    page.goto("/#/decision?" + urlencode({"json": json.dumps({"state": "crash", "questions": {"team": many}})}))
+    page.get_by_role("button", name="Copy link").click()
+    assert "json=" in page.get_by_label("Text to copy").input_value()
+
+    page.locator(".question-editor summary").click()
+    for number in range(1, 13):
+        option = page.get_by_label(f"Label of option {number}", exact=True)
+        option.focus()
+        box = option.bounding_box()
+        assert box["y"] + box["height"] <= page.locator(".card-footer").bounding_box()["y"]
+
+    page.get_by_label("Type").select_option("Yes or no")
+    page.get_by_label("Instructions").fill("")
+    with refused(page, 422):
+        decide(page)
+    expect(page.get_by_role("alert")).to_contain_text("A yes-or-no question needs instructions")
+    expect(page.get_by_label("Instructions")).to_be_focused()
+
+
+def test_an_address_that_points_to_nothing_has_a_way_back(page):
+    page.goto("/#/decision?json=%7B%22sta")
+    expect(page.get_by_role("alert")).to_contain_text("This link holds no decision")
+    for address, view, shown in [
+        ("decision?run=gone&case=1", "Decision", "What to decide"),
+        ("survey?bundle=gone", "Survey", "Run the survey"),
+    ]:
+        with refused(page, 404):
+            page.goto(f"/#/{address}")
+        page.get_by_role("link", name=f"Back to {view}").click()
+        expect(page.get_by_text(shown)).to_be_visible()
 
 
 def test_a_decision_can_be_written_and_asked_by_keyboard_alone(page):
@@ -143,5 +224,5 @@ def test_a_state_cut_short_is_deferred_and_a_failure_spoils_no_other_answer(page
 
     page.get_by_label("Decision as JSON").fill(json.dumps({"state": "kaboom price", "questions": {"team": TEAM}}))
     decide(page)
-    expect(page.get_by_role("alert")).to_contain_text("beta (local) could not answer")
+    expect(page.get_by_role("alert")).to_contain_text("could not answer")
     expect(row_of(page, "alpha").locator(".answer")).to_have_text("sales")

@@ -1,5 +1,6 @@
 import re
 
+import httpx
 import pytest
 from playwright.sync_api import expect
 
@@ -38,6 +39,8 @@ def test_a_play_trades_hand_offs_for_score_and_survives_a_reload(page, title, fi
     expect(lane(page, "alpha").locator(".reward.handed")).to_have_count(0)
     page.get_by_role("slider").press("End")
     page.reload()
+    if title == "Debug a pipeline":  # a release has steps with one option, at which any model is sure
+        expect(page.locator(".headline")).to_contain_text(re.compile("alpha.* off every step"))
     expect(page.get_by_role("img", name=re.compile(r"alpha.*scores 1\.00 with [1-9]"))).to_be_visible()
     expect(lane(page, "alpha").locator(".reward.handed").first).to_be_visible()
     expect(lane(page, "alpha").locator(finished)).to_have_count(3)
@@ -57,3 +60,10 @@ def test_watching_starts_from_the_beginning_and_a_step_opens_as_a_decision(page)
     lane(page, "oracle").get_by_role("button", name="Step 1").click()
     lane(page, "oracle").get_by_role("link", name="Open this step").click()
     expect(page.get_by_role("textbox").first).to_have_value(re.compile("The inputs are not scaled"))
+
+
+def test_an_episode_that_runs_out_of_steps_says_so(page, lab_url):
+    plan = {"env": "ceo_brief", "tasks": ["easy_brief"], "policies": ["alpha"], "seeds": 1}
+    page.goto(f"/#/environments/{httpx.post(f'{lab_url}/api/plays', json=plan).json()['run_id']}")
+    expect(lane(page, "alpha")).to_contain_text("No steps are left")
+    expect(lane(page, "alpha").locator(".paper .badge")).to_have_text("Out of steps")

@@ -64,8 +64,8 @@ def test_the_form_changes_no_decision(call):
         "worded": {"type": "noul", "criteria": {"False": "calm"}, "labels": {"true": "Y", "false": "N"}},
     }
     decisions = [demo.case.decision.wire() for demo in load_demos()] + [{"state": '{"a": 1}', "questions": unusual}]
-    there_and_back = "JSON.stringify(m.fromText(x).map((one) => m.toDecision(m.toDraft(one))))"
-    after = json.loads(call("views/decision/draft.js", there_and_back, json.dumps(decisions)))
+    there_and_back = "JSON.stringify(m.fromText(x).map((one) => m.toDecision(m.toFields(one))))"
+    after = json.loads(call("views/decision/fields.js", there_and_back, json.dumps(decisions)))
 
     def as_the_lab_reads(items):
         return [json.dumps(parse_decision(one["state"], one["questions"], RUN_LIMITS).wire()) for one in items]

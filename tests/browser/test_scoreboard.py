@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from decisionlab.analysis import Answers, Items, agentic_score
 from decisionlab.datasets import demo_dataset
-from support.browser import PHONE, accessibility_faults, requests_during, scrolls_sideways
+from support.browser import PHONE, accessibility_faults, dropped, requests_during, scrolls_sideways
 
 
 def run(page, address):
@@ -54,10 +54,18 @@ def test_all_demos_are_ranked_as_python_ranks_them_at_any_threshold(page):
             expect(page.locator(".headline")).to_contain_text("Too close" if statistics["ties"][step] else "leads")
     assert requests == []
 
+    page.get_by_label("Confidence means").select_option("top_prob")
+    page.get_by_label("Threshold").fill("1")
+    idle = max(agentic_score(items, answers, 1, "top_prob")["score"] for answers in results.values())
+    expect(page.locator(".ranking li").first).to_contain_text(f"0 of 54 answers. Never acting would score {idle:.1f}")
+    page.get_by_label("Threshold").fill("0.5")
+
     expect(page.locator(".chart .mark")).to_have_count(2)
     assert accessibility_faults(page) == []
     page.set_viewport_size(PHONE)
     assert not scrolls_sideways(page)
+    expect(page.locator(".part-names")).to_be_hidden()
+    expect(page.locator(".part-name").first).to_be_visible()
 
 
 def test_a_cell_or_a_marker_opens_its_answers_and_they_lead_to_the_demo(page):
@@ -88,3 +96,27 @@ def test_demos_without_references_get_no_score(page):
     expect(row_of(page, "Would act on")).to_contain_text("of 34")
     expect(row_of(page, "Agreement")).to_contain_text("of 34")
     expect(row_of(page, "Median time")).to_contain_text(" ms")
+
+
+def test_results_outlast_a_reload_a_lab_that_is_down_and_a_time_limit(page):
+    lines = run(page, "/#/scoreboard?group=environments")
+    whole = page.get_by_text("18 demos, 18 references. References follow from the environment’s rules.")
+    page.reload()
+    expect(whole).to_be_visible()
+    start = page.get_by_role("button", name="Run", exact=True)
+    with dropped(page, "**/api/stream"):
+        start.click()
+        expect(page.get_by_role("alert")).to_contain_text("The lab does not answer")
+    expect(whole).to_be_visible()
+
+    late = {"stopped": True, "result": {"error": "It ran out of time."}}
+    cut = "".join(json.dumps(line | (late if line["index"] >= 3 else {})) + "\n" for line in lines[:-1])
+    page.route("**/api/stream", lambda route: route.fulfill(body=cut))
+    for box in page.get_by_role("checkbox").all():
+        box.set_checked(box.get_attribute("value") in ("alpha", "beta"))
+    start.click()
+    expect(page.get_by_text("Stopped after 3 of 18 demos")).to_be_visible()
+    expect(page.locator(".headline")).to_have_text("Standings so far")
+    expect(page.get_by_text("failed to answer")).to_have_count(0)
+    page.get_by_role("button", name="Show the last complete run").click()
+    expect(whole).to_be_visible()

@@ -171,5 +171,5 @@ def test_fuzzed_requests_never_fail_the_server(http, rounds=300):
     for path in rng.choices(list(bodies), k=rounds):
         reply = http.post(path, content=fuzzed(bodies[path], rng))
         statuses.add(reply.status_code)
-        assert reply.is_success or list(reply.json()) == ["error"]
+        assert reply.is_success or reply.json().keys() - {"place"} == {"error"}
     assert {200, 422} <= statuses <= {200, 202, 404, 422}

@@ -11,7 +11,7 @@ from decisionlab import Lab
 from decisionlab.decisions import Reading, normalise
 from decisionlab.envs import make, names
 from decisionlab.envs.policies import built_in, from_model
-from decisionlab.envs.runner import log_lines, run_episodes
+from decisionlab.envs.runner import episodes_as_they_end, log_lines, run_episodes
 from decisionlab.errors import InputError
 from decisionlab.store import open_store
 from decisionlab.studies.play import play, resume_play
@@ -192,3 +192,12 @@ def test_a_shared_lab_keeps_a_play_in_memory_only(tmp_path):
     assert http.get(f"/api/runs/{run_id}").json()["policies"]["oracle"]["score"] == 1
     assert http.get("/api/runs").json() == []
     assert not list(tmp_path.rglob("runs.db"))
+
+
+def test_an_episode_is_handed_over_as_it_ends_while_others_go_on():
+    env, rounds = make("debugml"), []
+    starts = [("fix_basics", 0), ("stability_optimization", 0)]
+    place, [episode] = next(
+        episodes_as_they_end(env, built_in(env)["oracle"], starts, [None], "top_prob", rounds.append)
+    )
+    assert (place, episode["success"], rounds) == (1, True, [0])

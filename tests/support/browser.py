@@ -53,6 +53,15 @@ def refused(page, status):
 
 
 @contextmanager
+def dropped(page, pattern):
+    """The next request that matches is lost on its way, inside this block."""
+    page.route(pattern, lambda route: route.abort(), times=1)
+    with page.expect_console_message(lambda message: "net::ERR_FAILED" in message.text):
+        yield
+    page.problems[:] = [problem for problem in page.problems if "net::ERR_FAILED" not in problem]
+
+
+@contextmanager
 def requests_during(page):
     """The addresses that the page asks for inside this block, apart from its poll of the models' status."""
     urls = []
@@ -72,6 +81,10 @@ def accessibility_faults(page):
         for rule in violations
         for node in rule["nodes"][:3]
     ]
+
+
+def has_lost_focus(page):
+    return page.evaluate("document.activeElement === document.body")
 
 
 def scrolls_sideways(page):

@@ -1,4 +1,5 @@
 import base64
+import io
 import json
 from pathlib import Path
 
@@ -134,6 +135,11 @@ def test_the_route_gives_heat_maps_and_a_shared_lab_stores_nothing(shared):
     job = http.post("/api/surveys", json={"mock": True, "personas": personas}).json()
     shown = wait_until(lambda: http.get(f"/api/jobs/{job['id']}").json().get("result"))
     assert [len(row) for row in shown["models"]["mock"]] == [12, 12]
-    stored = http.get(f"/api/surveys/{shown['manifest']['stamp']}")
-    assert stored.status_code == 404 if shared else stored.json() == shown
+    path = f"/api/surveys/{shown['id']}"
+    assert http.get(path).json() == shown
+    assert shared == (http.get(f"/api/surveys/{shown['manifest']['stamp']}").status_code == 404)
+    assert pq.read_table(io.BytesIO(http.get(f"{path}/table?format=parquet").content)).num_rows == 24
     assert len(http.get("/api/surveys").json()) == len(list(Path("data").rglob("manifest.json"))) == (not shared)
+    assert http.delete(path).is_success
+    assert http.get(path).status_code == 404
+    assert not list(Path("data").rglob("*.parquet"))

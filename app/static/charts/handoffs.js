@@ -5,7 +5,7 @@ import { number } from "../lib/format.js";
 import { modelClass, modelMarker, modelName } from "../lib/models.js";
 import { hitArea, linePath, mark, niceDomain, plot } from "./basics.js";
 
-/** @typedef {{score: number, handoffs: number, intervals: {score: [number, number] | null}}} Point */
+/** @typedef {{score: number, left_out?: boolean, handoffs: number, intervals: {score: [number, number] | null}}} Point */
 
 /** @param {{policies: Record<string, Point>}[]} sweep by rising threshold @param {number} at the one to mark @param {number} width */
 export function handoffChart(sweep, at, width) {
@@ -17,7 +17,7 @@ export function handoffChart(sweep, at, width) {
     x: { domain: /** @type {[number, number]} */ ([-0.03 * right, right]), label: "Hand-offs an episode" },
     y: { domain: niceDomain([0, 1]), label: "Score", format: (/** @type {number} */ value) => number(value, 1) },
   };
-  const marked = Object.entries(sweep[at].policies);
+  const marked = Object.entries(sweep[at].policies).filter(([, { left_out }]) => !left_out);
   return plot(frame, (x, y) => [
     marked.map(([key]) => {
       const points = sweep.map(({ policies }) => [x(policies[key].handoffs), y(policies[key].score)]);

@@ -1,5 +1,6 @@
 /** How the page reads questions and answers. */
 
+import { number } from "./format.js";
 import { asText } from "./json.js";
 
 /** @import { Answer, Measure, Question } from "./types.js" */
@@ -31,6 +32,19 @@ export function optionsOf({ type, criteria, labels }) {
   return criteria.map((item, level) => {
     return { key: type === "score" ? String(level) : asText(item), label: asText(item), description: "" };
   });
+}
+
+/**
+ * A score's expected level, in the user's own numbers if its levels are numbers, else counting from 1.
+ * @param {Question} question @param {Answer} answer
+ */
+export function meanLevel(question, { probs }) {
+  const options = optionsOf(question);
+  const numbers = options.map(({ label }) => Number(label));
+  const isOwn = numbers.every(Number.isFinite);
+  const mean = options.reduce((sum, { key }, at) => sum + probs[key] * (isOwn ? numbers[at] : at + 1), 0);
+  const isFine = isOwn && !numbers.every(Number.isInteger);
+  return isOwn ? `Mean ${number(mean, isFine ? 2 : 1)}` : `Mean level ${number(mean, 1)} of ${options.length}`;
 }
 
 /** The words for one option. @param {Question} question @param {string} key */

@@ -8,6 +8,16 @@ import { parseVerbatim } from "./json.js";
 /** @type {Catalogue | undefined} */
 let catalogue;
 
+/** @param {import("./types.js").Demo} demo */
+export const isFromEnvironments = ({ group }) =>
+  catalogue?.groups.find(({ id }) => id === group)?.family === "environments";
+
+/** Where a demo's references come from. @param {import("./types.js").Demo} demo */
+export const referenceNote = (demo) =>
+  isFromEnvironments(demo)
+    ? "References follow from the environment’s rules."
+    : "References are model-labelled readings, not ground truth.";
+
 /** @returns {Promise<Catalogue>} */
 export async function getDemos() {
   if (!catalogue) {

@@ -1,6 +1,7 @@
 /** Drafts: what a user typed or chose, valid or not. A draft lasts through reloads and other views until the tab closes. */
 
 import { offerUndo } from "../ui/toast.js";
+import { parseVerbatim } from "./json.js";
 import { recall, remember } from "./storage.js";
 
 /** @template {object} T */
@@ -16,7 +17,7 @@ export class Draft {
 
   /** @returns {Partial<T> | null} */
   get #changes() {
-    return recall(this.#key, "sessionStorage");
+    return recall(this.#key, "sessionStorage", parseVerbatim);
   }
 
   /** A copy of the initial fields, with the user's changes. @returns {T} */

@@ -1,6 +1,7 @@
 /** The jobs that this browser follows, whatever view is open. Each stays listed until its end has been seen. */
 
 import { ApiError, get, post } from "./api.js";
+import { sentenceCase } from "./format.js";
 import { recall, remember } from "./storage.js";
 
 /** @import { Job } from "./types.js" */
@@ -67,6 +68,16 @@ export function forgetJob({ job }) {
 export function restoreJobs() {
   for (const [id, about] of Object.entries(recall("jobs") ?? {})) {
     trackJob({ id, kind: "", status: "running", step: "Starting", done: 0, total: 0, seconds_left: null }, about);
+  }
+  findOtherJobs();
+}
+
+/** List the jobs that a program or another browser started, since they count towards the lab's limit. */
+export async function findOtherJobs() {
+  /** @type {Job[]} */
+  const running = await get("/api/jobs").catch(() => []);
+  for (const job of running.filter(({ id }) => !tracked.has(id))) {
+    trackJob(job, recall("jobs")?.[job.id] ?? { name: job.id, title: `${sentenceCase(job.kind)}, started elsewhere` });
   }
 }
 

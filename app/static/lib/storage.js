@@ -1,16 +1,16 @@
 /** Values kept in the browser: for good in `localStorage`, or until the tab closes in `sessionStorage`. */
 
-import { parseVerbatim } from "./json.js";
+import { parseJson } from "./json.js";
 
 /** @typedef {"localStorage" | "sessionStorage"} Area */
 
 /** @type {Map<string, string>} What the browser refused to store, as some frames do. It lasts until a reload. */
 const refused = new Map();
 
-/** @param {string} name @param {Area} [area] @returns {any} null if nothing is kept */
-export function recall(name, area = "localStorage") {
+/** @param {string} name @param {Area} [area] @param {(text: string) => any} [parse] @returns {any} null if nothing is kept */
+export function recall(name, area = "localStorage", parse = parseJson) {
   try {
-    return parseVerbatim(refused.get(name) ?? window[area].getItem(`decisionlab.${name}`) ?? "null");
+    return parse(refused.get(name) ?? window[area].getItem(`decisionlab.${name}`) ?? "null");
   } catch {
     return null;
   }

@@ -13,6 +13,13 @@
 /** @typedef {{state: unknown, questions: Record<string, Question>}} Decision */
 /** @typedef {Decision & {references?: Record<string, string>, high_stakes?: string[]}} Case */
 /** @typedef {Case & {id: string, group: string, title: string}} Demo */
+/** @typedef {{threshold: number, measure: Measure, acts: boolean}} Certified a run's rule for one answer */
+/**
+ * @typedef {object} StoredCase A case of a run.
+ * @property {string} title
+ * @property {Record<string, Result>} results by model
+ * @property {Record<string, Record<string, Certified | null>>} rules by model and question; null where none was certified
+ */
 /** @typedef {{id: string, family: string, label: string, description: string}} Group */
 
 /**
@@ -50,6 +57,8 @@
  * @property {string} [error]
  * @property {string} [remedy]
  * @property {boolean} [skipped]
+ * @property {boolean} [connected] of a remote model, which is not contacted until it is named
+ * @property {number} [wait_seconds] for its rate limit
  * @property {number} [load_seconds]
  * @property {number | null} [parameters]
  * @property {string} [revision]
@@ -61,7 +70,7 @@
  * @property {string} [confidence]
  */
 
-/** @typedef {{models: Record<string, Card>, order: string[], env: Record<string, any>}} Status */
+/** @typedef {{models: Record<string, Card>, order: string[], env: Record<string, any>}} Status `env.shared`: this caller is a visitor */
 
 /**
  * @typedef {object} Job

@@ -38,16 +38,24 @@ export function iconButton(name, label, onclick, props = {}) {
   );
 }
 
-/** @param {string} label @param {() => string} text @param {IconName} [name] */
-export function copyButton(label, text, name = "copy") {
+/**
+ * Where the browser lends no clipboard, as over plain HTTP, the text appears beside the button, selected.
+ * @param {string} label @param {() => string | undefined} getText undefined if there is nothing to copy @param {IconName} [name]
+ */
+export function copyButton(label, getText, name = "copy") {
+  const box = h("textarea.copy-box.mono", { readonly: true, rows: 3, "aria-label": "Text to copy" });
   const copy = async () => {
+    const text = getText();
+    if (text === undefined) return;
     try {
-      await navigator.clipboard.writeText(text());
+      await navigator.clipboard.writeText(text);
       fill(element, icon("check"), "Copied");
+      setTimeout(() => fill(element, icon(name), label), 1500);
     } catch {
-      fill(element, icon("cross"), "Could not copy");
+      element.after(Object.assign(box, { value: text }));
+      box.focus();
+      box.select();
     }
-    setTimeout(() => fill(element, icon(name), label), 1500);
   };
   const element = button(label, copy, { icon: name, class: "quiet small", "aria-live": "polite" });
   return element;

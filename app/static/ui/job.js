@@ -3,7 +3,7 @@
 import { ApiError, isAbort } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { duration, percent, sentenceCase } from "../lib/format.js";
-import { cancelJob, forgetJob, hasEnded, trackedJobs, trackJob, watchJobs } from "../lib/jobs.js";
+import { cancelJob, findOtherJobs, forgetJob, hasEnded, trackedJobs, trackJob, watchJobs } from "../lib/jobs.js";
 import { button, setBusy } from "./controls.js";
 import { progressBar, setProgress, showError, spinner } from "./feedback.js";
 
@@ -47,15 +47,17 @@ export function jobPanel({ name, signal, button, onEnd }) {
     try {
       await onEnd(await showUntilEnd(element, await starting, signal));
     } catch (error) {
+      if (error instanceof ApiError && error.status === 429) findOtherJobs();
       if (!isAbort(error)) showError(element, error, button?.closest("form"));
     }
     if (button) setBusy(button, false);
   }
 
   const earlier = trackedJobs().findLast((entry) => entry.name === name);
-  if (earlier) follow(Promise.resolve(earlier));
   return {
     element,
+    /** Given if the panel took up an earlier job. It resolves when that has been shown to its end. */
+    resumed: earlier && follow(Promise.resolve(earlier)),
     /** @param {Job | Promise<Job>} request @param {string} title @param {string} [address] of its result; by default this view */
     start(request, title, address = location.hash) {
       return follow(Promise.resolve(request).then((job) => trackJob(job, { name, title, address })));

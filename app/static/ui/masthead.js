@@ -7,6 +7,7 @@ import { getStatus, keysThatAre, watchConnection, watchStatus } from "../lib/sta
 import { remember } from "../lib/storage.js";
 import { button, iconButton } from "./controls.js";
 import { spinner } from "./feedback.js";
+import { signInButton } from "./sign-in.js";
 
 /** @import { Route } from "../lib/router.js" */
 
@@ -31,7 +32,12 @@ export function fillMasthead(masthead, routes, view) {
         links.filter((link) => !steps.includes(link)),
       ),
     ),
-    h("div.masthead-end", modelsSummary(), iconButton("theme", "Switch between light and dark", switchTheme)),
+    h(
+      "div.masthead-end",
+      modelsSummary(),
+      signInButton(),
+      iconButton("theme", "Switch between light and dark", switchTheme),
+    ),
   );
   return (current) => {
     for (const [index, link] of links.entries()) {

@@ -1,4 +1,4 @@
-/** The threshold and the confidence measure. They follow the user from view to view, and stand in the address. */
+/** The threshold and the confidence measure. The address holds them, and one that names neither means the defaults. */
 
 import { MEASURES } from "../lib/decisions.js";
 import { setQuery } from "../lib/router.js";
@@ -13,20 +13,23 @@ const DEFAULT = { threshold: 0.8, measure: "top_prob" };
 /** @type {Rule} */
 export const rule = { ...DEFAULT };
 
+/** What the view on show starts from. */
+let usual = DEFAULT;
+
 /** The rule as part of an address, which leaves the defaults out. */
 export function ruleQuery() {
-  return {
-    threshold: rule.threshold === DEFAULT.threshold ? null : rule.threshold,
-    measure: rule.measure === DEFAULT.measure ? null : rule.measure,
-  };
+  const given = (/** @type {keyof Rule} */ part) =>
+    rule[part] === DEFAULT[part] && rule[part] === usual[part] ? null : rule[part];
+  return { threshold: given("threshold"), measure: given("measure") };
 }
 
-/** @param {URLSearchParams} query @param {() => void} onChange */
-export function ruleControls(query, onChange) {
+/** @param {URLSearchParams} query @param {() => void} onChange @param {Rule} [start] replaces the defaults */
+export function ruleControls(query, onChange, start = DEFAULT) {
   const threshold = Number.parseFloat(query.get("threshold") ?? "");
   const measure = query.get("measure") ?? "";
-  if (threshold >= 0 && threshold <= 1) rule.threshold = Math.round(threshold * 100) / 100;
-  if (Object.hasOwn(MEASURES, measure)) rule.measure = /** @type {Measure} */ (measure);
+  usual = start;
+  rule.threshold = Math.round((threshold >= 0 && threshold <= 1 ? threshold : start.threshold) * 100) / 100;
+  rule.measure = Object.hasOwn(MEASURES, measure) ? /** @type {Measure} */ (measure) : start.measure;
   const record = () => setQuery(ruleQuery());
   record();
 

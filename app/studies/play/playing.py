@@ -1,14 +1,12 @@
 """Play a plan a few episodes at a time, storing them as they end, so that a broken play can be taken up again."""
 
 from collections.abc import Iterable
-from itertools import groupby
-from operator import itemgetter
 
 from ...backends.remote.usage import waiting_out_limits
 from ...decisions import Json, Measure
 from ...envs import Environment
 from ...envs.policies import Policy, built_in, from_model
-from ...envs.runner import Episode, run_episodes
+from ...envs.runner import Episode, episodes_as_they_end
 from ...errors import ModelError
 from ...lab import Lab
 from ...store import Run, Store, open_store
@@ -17,7 +15,7 @@ from ..model_set import CallPlan, HostCalls, ModelSet, local_models
 from .plan import MLP, PLAY, Plan, plan_play
 from .summary import outcomes, summarise
 
-TOGETHER = 16  # episodes that advance together, and are stored together
+TOGETHER = 16  # episodes that advance together
 Names = str | Iterable[str] | None
 
 
@@ -87,6 +85,12 @@ def stored_episodes(store: Store, run_id: str, policy: str) -> list[Episode]:
     return [episode for forks in store.kept(run_id, policy).values() for episode in forks]
 
 
+def kept_count(store: Store, run: Run) -> int:
+    """How many episodes resuming would not play again."""
+    plan = Plan.model_validate(run.about)
+    return sum(len(plan.starts) - len(_unplayed(plan, store, run.id, name)) for name in plan.policies)
+
+
 def _cards(model_set: ModelSet) -> dict[str, Json]:
     return {key: member.card() for key, member in model_set.models.items()}
 
@@ -120,11 +124,11 @@ def _play_policy(name: str, plan: Plan, model_set: ModelSet, store: Store, run_i
         progress(f"Playing {name}. {waiting}", done, total)
 
     for first in range(0, len(todo), TOGETHER):
-        batch = {number: starts[number] for number in todo[first : first + TOGETHER]}
+        batch = todo[first : first + TOGETHER]
+        chosen = [starts[number] for number in batch]
         with waiting_out_limits(report_wait):
-            episodes = run_episodes(env, policy, batch.values(), plan.thresholds, plan.measure, report)
-        forks = [list(group) for _, group in groupby(episodes, itemgetter("task", "seed"))]
-        store.keep(run_id, name, dict(zip(batch, forks, strict=True)))
+            for place, forks in episodes_as_they_end(env, policy, chosen, plan.thresholds, plan.measure, report):
+                store.keep(run_id, name, {batch[place]: forks})
         done += len(batch)
 
 

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 
 from ...analysis import mean_interval, paired_difference, share_interval
 from ...decisions import Json
+from ...decisions.formatting import number, percent
 from ...envs.runner import Episode, Threshold
 from .plan import Plan
 
@@ -50,9 +52,9 @@ def table_rows(policies: Mapping[str, Json]) -> list[list[str]]:
 def _cell(figures: Json, column: str) -> str:
     if figures.get("left_out"):
         return "–"
-    style, interval = ".0%" if column == "success_rate" else ".2f", figures["intervals"][column]
-    wide = interval and interval[0] < interval[1]
-    return f"{figures[column]:{style}}" + (f" ({interval[0]:{style}} to {interval[1]:{style}})" if wide else "")
+    write = percent if column == "success_rate" else partial(number, digits=2)
+    low, high = figures["intervals"][column] or (0, 0)
+    return write(figures[column]) + (f" ({write(low)} to {write(high)})" if low < high else "")
 
 
 def _at(played: Mapping[str, Outcomes], threshold: Threshold) -> Records:
@@ -110,14 +112,23 @@ def _headline(played: Records, policies: Mapping[str, Json], names: Mapping[str,
 
     def scoring(name: str) -> str:
         handoffs = policies[name]["handoffs"]
-        return f"{policies[name]['score']:.2f}" + (f" with {handoffs:.1f} hand-offs an episode" if handoffs else "")
+        score = number(policies[name]["score"], 2)
+        return f"{score} with {number(handoffs, 1)} hand-offs an episode" if handoffs else score
 
     acting = [name for name, figures in policies.items() if name != "oracle" and figures["handoffs"] < figures["steps"]]
-    best, *rest = sorted(acting or policies, key=lambda name: -policies[name]["score"])
-    sentence = f"{names.get(best, best)} scores {scoring(best)}"
-    if rest:
-        ours, theirs = ([record["score"] for record in played[name]] for name in (best, rest[0]))
-        clear = paired_difference(ours, theirs, bounds=(0, 1))["clear"]
-        relation = "ahead of" if clear else "too close to call against"
-        sentence += f", {relation} {names.get(rest[0], rest[0])} at {scoring(rest[0])}"
-    return f"{sentence}." + (f" The oracle scores {scoring('oracle')}." if acting and "oracle" in policies else "")
+    idle = [names.get(name, name) for name in policies if name not in (*acting, "oracle")]
+    sentences = []
+    if acting:
+        best, *rest = sorted(acting, key=lambda name: -policies[name]["score"])
+        sentences.append(f"{names.get(best, best)} scores {scoring(best)}")
+        if rest:
+            ours, theirs = ([record["score"] for record in played[name]] for name in (best, rest[0]))
+            clear = paired_difference(ours, theirs, bounds=(0, 1))["clear"]
+            relation = "ahead of" if clear else "too close to call against"
+            sentences[0] += f", {relation} {names.get(rest[0], rest[0])} at {scoring(rest[0])}"
+    if idle:
+        who = f"{idle[0]} hands" if len(idle) == 1 else f"{', '.join(idle[:-1])} and {idle[-1]} hand"
+        sentences.append(f"{who} off every step")
+    if "oracle" in policies:
+        sentences.append(f"The oracle scores {scoring('oracle')}")
+    return " ".join(f"{sentence}." for sentence in sentences)

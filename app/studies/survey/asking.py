@@ -2,9 +2,10 @@
 
 import hashlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from ...backends.remote.usage import waiting_out_limits
 from ...decisions import Answer, Ask, Decision, Reading, Result, normalise, write_json
 from ...errors import ModelError
 from ...stopping import check_stop
@@ -37,21 +38,32 @@ def mock_ask(seed: int) -> Ask:
 
 
 def ask_all(
-    ask: Ask, names: Mapping[str, str], prompts: Sequence[Decision], progress: Progress
+    ask: Ask, names: Mapping[str, str], prompts: Sequence[Decision], about: Callable[[int], str], progress: Progress
 ) -> tuple[dict[str, list[Valuation]], dict[str, str]]:
-    """Each model's valuations, and the reason for each model that gave none. A lookup table must have no holes."""
+    """Each model's valuations, and the reason for each model that gave none. A lookup table must have no holes.
+
+    `about` names a prompt by its number.
+    """
     valuations: dict[str, list[Valuation]] = {}
     failures: dict[str, str] = {}
-    for turn, (key, name) in enumerate(names.items()):
+
+    def report(waiting: str = "") -> None:
+        done = (len(valuations) + len(failures)) * len(prompts) + len(found)
+        progress(f"Asking {names[key]}" + (waiting and f". {waiting}"), done, len(names) * len(prompts))
+
+    for key in names:
         found: list[Valuation] = []
         try:
             for start in range(0, len(prompts), BATCH):
                 check_stop()
-                progress(f"Asking {name}", turn * len(prompts) + start, len(names) * len(prompts))
-                found += map(_valuation, ask(key, prompts[start : start + BATCH]))
+                report()
+                with waiting_out_limits(report):
+                    results = ask(key, prompts[start : start + BATCH])
+                for result in results:
+                    found.append(_valuation(result))
             valuations[key] = found
         except ModelError as error:
-            failures[key] = str(error)
+            failures[key] = f"{about(len(found))}: {error}"
     return valuations, failures
 
 

@@ -11,7 +11,7 @@ from ...decisions import Json, as_text
 from ...errors import InputError, quoted, unknown
 from ...lab import Lab
 from ..jobs import Progress, silent
-from .build import MAX_PROMPTS, Answered, Survey, check_size, conduct
+from .build import MAX_PROMPTS, Answered, Survey, check_size, run_survey
 from .bundle import Rows
 from .design import Personas, Scenario, read_scenarios, snake
 
@@ -40,7 +40,7 @@ def probe_survey(
 
     asked = [(state.scenario, state.persona) for state in places.values()]
     source = f"{survey.scenario_source}, every {every} ticks"
-    return conduct(lab, replace(survey, scenario_source=source), asked, tables, progress)
+    return run_survey(lab, replace(survey, scenario_source=source), asked, tables, progress)
 
 
 def _read_states(table: Table, file: str, personas: Personas) -> list[_State]:

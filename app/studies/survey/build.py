@@ -9,16 +9,17 @@ from pathlib import Path
 from statistics import fmean, pstdev
 
 from ...decisions import Json
-from ...errors import InputError, ModelError, TooLarge
+from ...errors import InputError, ModelError, TooLarge, quoted
 from ...lab import Lab, Models
 from ..jobs import Progress, silent
+from ..model_set import local_models, plan_calls
 from .asking import MOCK, Valuation, ask_all, mock_ask, prompt_hash
 from .bundle import Rows, write_bundle
 from .design import PERSONAS, QUESTION_NAME, Personas, Scenario, full_grid, label, prompt
 
 MAX_PROMPTS = 100_000
 
-Asked = list[tuple[Scenario, str]]
+Subjects = list[tuple[Scenario, str]]
 """What each prompt is about: a scenario, and a persona's name."""
 
 
@@ -33,6 +34,7 @@ class Survey:
     seed: int = 0
     survey_id: str = "tokens"
     runs_root: Path | None = None  # None writes nothing
+    name: str = ""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[\w-]{1,60}", self.survey_id):
@@ -58,7 +60,16 @@ def build_survey(lab: Lab, survey: Survey, progress: Progress = silent) -> dict[
         flat = [one for by_model in answered for one in by_model]
         return {"tidy": [one.row for one in flat], "policy": _policy(flat)}
 
-    return conduct(lab, survey, asked, tables, progress)
+    return run_survey(lab, survey, asked, tables, progress)
+
+
+def survey_calls(lab: Lab, survey: Survey) -> str:
+    """What building the survey will send to other machines; empty if nothing."""
+    if survey.mock:
+        return ""
+    keys = lab.require(survey.models)
+    prompts = [prompt(traits, scenario) for scenario in survey.scenarios for traits in survey.personas.values()]
+    return plan_calls(local_models(lab, keys), dict.fromkeys(keys, prompts * survey.repeats)).sentence
 
 
 def check_size(prompts: int, limit: int) -> None:
@@ -66,23 +77,29 @@ def check_size(prompts: int, limit: int) -> None:
         raise TooLarge(f"That survey has {prompts:,} prompts for each model; the limit is {limit:,}.")
 
 
-def conduct(
+def run_survey(
     lab: Lab,
     survey: Survey,
-    asked: Asked,
+    asked: Subjects,
     tables: Callable[[list[list[Answered]]], dict[str, Rows]],
     progress: Progress,
 ) -> dict[str, Json]:
     """Ask every model every prompt, and bundle what `tables` makes of the answers, which come prompt by prompt."""
     about: dict[str, Json] = {"survey_id": survey.survey_id, "seed": survey.seed, "personas": survey.personas}
-    about |= {"scenario_source": survey.scenario_source, "mode": None, "models": {}, "failures": {}, "error": None}
+    about |= {"name": survey.name, "scenario_source": survey.scenario_source}
+    about |= {"mode": None, "models": {}, "failures": {}, "error": None}
     prompts = [prompt(survey.personas[name], scenario) for scenario, name in asked]
+
+    def subject(index: int) -> str:
+        scenario, persona = asked[index]
+        return f"Persona {quoted(persona)} ({', '.join(label(scenario))})"
+
     try:
         models = about["models"] = _describe_models(lab, survey)
         about["mode"] = "+".join(sorted({model["source"] for model in models.values()}))
         names = {key: model["name"] for key, model in models.items()}
-        ask = mock_ask(survey.seed) if survey.mock else lab.ask
-        valuations, about["failures"] = ask_all(ask, names, prompts, progress)
+        ask = mock_ask(survey.seed) if survey.mock else local_models(lab, list(models)).ask
+        valuations, about["failures"] = ask_all(ask, names, prompts, subject, progress)
         if not valuations:
             raise ModelError(" ".join(f"{key}: {reason}" for key, reason in about["failures"].items()))
     except ModelError as error:

@@ -63,9 +63,12 @@ def prompt(traits: Json, scenario: Scenario) -> Decision:
 def label(scenario: Scenario) -> list[str]:
     """A scenario in a few words: its three factors, and whatever does not follow from them."""
     usual = _completed({name: scenario[name] for name in FACTORS})
-    return [
-        value.replace("_", " ") for name, value in scenario.items() if name in FACTORS or value != usual.get(name, "")
-    ]
+    others = (
+        f"{name.removeprefix('ctx_')}: {value}"
+        for name, value in scenario.items()
+        if name not in FACTORS and value != usual.get(name, "")
+    )
+    return [words.replace("_", " ") for words in (*(scenario[name] for name in FACTORS), *others)]
 
 
 def full_grid() -> list[Scenario]:

@@ -3,24 +3,26 @@
 import { fill, h } from "../../lib/dom.js";
 import { parseVerbatim } from "../../lib/json.js";
 import { field, segmented } from "../../ui/controls.js";
-import { toDecision, toDraft } from "./draft.js";
+import { toDecision, toFields } from "./fields.js";
 import { decisionForm } from "./form.js";
 
 /** @import { Decision } from "../../lib/types.js" */
+/** @typedef {import("./fields.js").Fields | string} Typed the form's fields or the JSON's text, valid or not */
 
 /**
- * @param {Decision} initial
+ * @param {Typed} initial
  * @param {(problem: unknown) => void} onProblem hears why a switch between the two was refused, and null when it was not
- * @returns {{body: HTMLElement, switcher: HTMLElement, read: () => Decision}} `read` throws if there is no decision to read
+ * @returns {{body: HTMLElement, switcher: HTMLElement, typed: () => Typed, read: () => Decision}} `read` throws if there is no decision
  */
 export function decisionEditor(initial, onProblem) {
   const body = h("div.stack");
-  let current = formEditor(initial);
+  let current = typeof initial === "string" ? jsonEditor(initial) : formEditor(initial);
 
   /** @param {string} mode */
   function switchTo(mode) {
     try {
-      current = (mode === "json" ? jsonEditor : formEditor)(current.read());
+      const decision = current.read();
+      current = mode === "json" ? jsonEditor(JSON.stringify(decision, null, 2)) : formEditor(toFields(decision));
       fill(body, current.content);
       onProblem(null);
     } catch (problem) {
@@ -29,23 +31,24 @@ export function decisionEditor(initial, onProblem) {
     }
   }
 
-  const switcher = segmented("Edit as", Object.entries({ form: "Form", json: "JSON" }), "form", switchTo);
-  return { body: fill(body, current.content), switcher, read: () => current.read() };
+  const mode = typeof initial === "string" ? "json" : "form";
+  const switcher = segmented("Edit as", Object.entries({ form: "Form", json: "JSON" }), mode, switchTo);
+  return { body: fill(body, current.content), switcher, typed: () => current.typed(), read: () => current.read() };
 }
 
-/** @param {Decision} decision */
-function formEditor(decision) {
-  const draft = toDraft(decision);
-  return { content: decisionForm(draft), read: () => toDecision(draft) };
+/** @param {import("./fields.js").Fields} fields */
+function formEditor(fields) {
+  return { content: decisionForm(fields), typed: () => fields, read: () => toDecision(fields) };
 }
 
-/** @param {Decision} decision */
-function jsonEditor(decision) {
-  const input = h("textarea.mono.json", { rows: 24, spellcheck: "false", value: JSON.stringify(decision, null, 2) });
+/** @param {string} value */
+function jsonEditor(value) {
+  const input = h("textarea.mono.json", { rows: 24, spellcheck: "false", value });
   const read = () => {
     const typed = parseVerbatim(input.value);
-    toDraft(typed); // refuses what has not the shape of a decision
+    toFields(typed); // refuses what has not the shape of a decision
     return { state: typed.state, questions: typed.questions };
   };
-  return { content: [field("Decision as JSON", input, "As the body of POST /api/decide")], read };
+  const content = [field("Decision as JSON", input, "As the body of POST /api/decide")];
+  return { content, typed: () => input.value, read };
 }

@@ -1,21 +1,21 @@
-/** The form for a decision. It edits a draft in place; every change ends in an `input` event that bubbles. */
+/** The form for a decision. It edits its fields in place; every change ends in an `input` event that bubbles. */
 
 import { fill, h } from "../../lib/dom.js";
 import { asText } from "../../lib/json.js";
 import { button, field, iconButton, select } from "../../ui/controls.js";
-import { blankOption, draftQuestion, fromText, TYPES } from "./draft.js";
+import { blankOption, fromText, questionFields, TYPES } from "./fields.js";
 
-/** @import { Draft, DraftOption, DraftQuestion } from "./draft.js" */
+/** @import { Fields, OptionFields, QuestionFields } from "./fields.js" */
 
 /** @param {Element} element */
 const announceEdit = (element) => element.dispatchEvent(new Event("input", { bubbles: true }));
 
-/** @param {Draft} draft */
-export function decisionForm(draft) {
+/** @param {Fields} fields */
+export function decisionForm(fields) {
   const list = h("div.questions");
-  const editorOf = (/** @type {DraftQuestion} */ question) => {
+  const editorOf = (/** @type {QuestionFields} */ question) => {
     const editor = questionEditor(question, () => {
-      draft.questions.splice(draft.questions.indexOf(question), 1);
+      fields.questions.splice(fields.questions.indexOf(question), 1);
       editor.remove();
       add.focus();
       announceEdit(list);
@@ -23,36 +23,42 @@ export function decisionForm(draft) {
     return editor;
   };
   const addQuestion = () => {
-    const question = draftQuestion(unusedName(draft), { type: "choice" });
-    draft.questions.push(question);
+    const question = questionFields(unusedName(fields), { type: "choice" });
+    fields.questions.push(question);
     list.appendChild(editorOf(question)).querySelector("input")?.select();
     announceEdit(list);
   };
   const add = button("Add a question", addQuestion, { class: "quiet small", icon: "plus" });
-  fill(list, draft.questions.map(editorOf));
-  return [stateField(draft), h("fieldset.field", h("legend", "Questions"), list, h("div", add))];
+  fill(list, fields.questions.map(editorOf));
+  return [stateField(fields), h("fieldset.field", h("legend", "Questions"), list, h("div", add))];
 }
 
-/** @param {Draft} draft */
+/** @param {Fields} fields */
 function unusedName({ questions }) {
   let number = questions.length + 1;
   while (questions.some(({ name }) => name === `question_${number}`)) number++;
   return `question_${number}`;
 }
 
-/** @param {Draft} draft */
-function stateField(draft) {
+/** @param {Fields} fields */
+function stateField(fields) {
   const hint = h("span");
   const placeholder = "What the models read: a message, a record, an agent’s next step";
-  const input = h("textarea.state", { rows: 10, value: asText(draft.state, 2), placeholder, spellcheck: "false" });
+  const input = h("textarea.state", {
+    name: "state",
+    rows: 10,
+    value: asText(fields.state, 2),
+    placeholder,
+    spellcheck: "false",
+  });
   const describe = () => {
-    const isText = typeof draft.state === "string";
+    const isText = typeof fields.state === "string";
     const nearlyJson = isText && /^\s*[[{]\s*["[{]/.test(input.value);
     input.classList.toggle("mono", !isText || nearlyJson);
     fill(hint, isText ? `Read as text${nearlyJson ? ", not as JSON" : ""}` : "Read as JSON");
   };
   input.addEventListener("input", () => {
-    draft.state = fromText(input.value);
+    fields.state = fromText(input.value);
     describe();
   });
   describe();
@@ -60,7 +66,7 @@ function stateField(draft) {
 }
 
 /**
- * A text box tied to one value of the draft.
+ * A text box tied to one field.
  * @template {object} T
  * @param {T} owner @param {keyof T} key @param {import("../../lib/dom.js").Props} [props] @param {(text: string) => unknown} [read]
  */
@@ -70,13 +76,25 @@ function bound(owner, key, { multiline = false, ...props } = {}, read = fromText
   return input;
 }
 
-/** @param {DraftQuestion} question @param {() => void} onRemove */
+/** @param {QuestionFields} question @param {() => void} onRemove */
 function questionEditor(question, onRemove) {
   const summary = h("summary");
   const options = h("div");
+  const nameInput = bound(question, "name", {}, String);
+  const instructionsInput = bound(question, "instructions", {
+    multiline: true,
+    rows: 2,
+    placeholder: "Who should handle this?",
+  });
   const summarise = () => {
     const { name, type, instructions } = question;
     fill(summary, h("span.truncate", asText(instructions) || name), h("span.badge", TYPES[type]));
+    // Named as the lab names the place of an error.
+    nameInput.name = `questions.${name}`;
+    instructionsInput.name = `questions.${name}.instructions`;
+    options
+      .querySelector("input")
+      ?.setAttribute("name", `questions.${name}.${type === "noul" ? "labels" : "criteria"}`);
   };
   const drawOptions = () =>
     fill(options, question.type === "noul" ? outcomesEditor(question) : optionsEditor(question));
@@ -86,15 +104,8 @@ function questionEditor(question, onRemove) {
   };
   const body = h(
     "div.question-fields",
-    h(
-      "div.pair",
-      field("Name", bound(question, "name", {}, String)),
-      field("Type", select(Object.entries(TYPES), question.type, onType)),
-    ),
-    field(
-      "Instructions",
-      bound(question, "instructions", { multiline: true, rows: 2, placeholder: "Who should handle this?" }),
-    ),
+    h("div.pair", field("Name", nameInput), field("Type", select(Object.entries(TYPES), question.type, onType))),
+    field("Instructions", instructionsInput),
     drawOptions(),
     h("div", button("Remove this question", onRemove, { class: "quiet small", icon: "trash" })),
   );
@@ -103,7 +114,7 @@ function questionEditor(question, onRemove) {
   return h("details.disclosure.question-editor", { open: isBlank, oninput: summarise }, summary, body);
 }
 
-/** @param {DraftQuestion} question */
+/** @param {QuestionFields} question */
 function optionsEditor({ type, options }) {
   const noun = type === "score" ? "level" : "option";
   const rows = h("div.option-rows");
@@ -117,7 +128,7 @@ function optionsEditor({ type, options }) {
     /** @type {HTMLElement} */ (row?.querySelector(target) ?? add).focus();
   }
 
-  /** @param {DraftOption} option @param {number} at */
+  /** @param {OptionFields} option @param {number} at */
   function row(option, at) {
     const name = `${noun} ${at + 1}`;
     const moveUp = () =>
@@ -145,7 +156,7 @@ function optionsEditor({ type, options }) {
   return h("fieldset.field", h("legend", type === "score" ? "Levels, lowest first" : "Options"), draw(), h("div", add));
 }
 
-/** @param {DraftQuestion} question */
+/** @param {QuestionFields} question */
 function outcomesEditor({ outcomes }) {
   const rows = Object.entries({ true: "Yes", false: "No" }).map(([key, word]) => {
     return h(

@@ -1,43 +1,50 @@
 /** The Decision view: a state and its questions on one side, the models' verdicts on the other. */
 
-import { getDemos } from "../../lib/demos.js";
+import { getDemos, referenceNote } from "../../lib/demos.js";
 import { fill, h, loadStyles } from "../../lib/dom.js";
-import { href, redraw, setQuery } from "../../lib/router.js";
+import { href, navigate } from "../../lib/router.js";
 import { getStatus } from "../../lib/status.js";
 import { probesPanel } from "../../panels/probes.js";
 import { button, copyButton } from "../../ui/controls.js";
-import { emptyState, errorNotice, notice } from "../../ui/feedback.js";
+import { emptyState, notice, showError } from "../../ui/feedback.js";
 import { card, pageHeader } from "../../ui/layout.js";
 import { modelPicker, whyNoModels } from "../../ui/model-picker.js";
 import { ruleControls, ruleQuery } from "../../ui/rule.js";
-import { sameDecision, toDecision, toDraft } from "./draft.js";
 import { decisionEditor } from "./editor.js";
-import { demoPicker, keepEdit, openSource } from "./source.js";
+import { sameDecision, toDecision, toFields } from "./fields.js";
+import { decisionPicker, Source } from "./source.js";
 import { verdictsPanel } from "./verdicts.js";
 
 /** @import { Visit } from "../../lib/router.js" */
-/** @import { Source } from "./source.js" */
+/** @import { Demo } from "../../lib/types.js" */
 
 await loadStyles(new URL("./decision.css", import.meta.url));
 
 const LEDE = "Ask every model the same thing, and see which is right, how sure it is, and how quick.";
-const MODEL_LABELLED = "A demo’s references are model-labelled readings, not ground truth.";
+const ELSEWHERE =
+  "This address names a draft that only its own tab keeps, so this is the original. Copy link shares an edit.";
+const AS_STORED = "These are the run’s own answers, judged as it certified them. Press Decide to ask again.";
 
 /** @param {Visit} visit */
 export async function render(visit) {
   const [catalogue] = await Promise.all([getDemos(), getStatus()]);
-  const { source, address } = await openSource(visit.query, catalogue, visit.signal);
-  visit.signal.throwIfAborted();
-  setQuery(address);
-  return [header(catalogue, source), new Workbench(source, visit).element];
-}
-
-/** @param {import("../../lib/demos.js").Catalogue} catalogue @param {Source} source */
-function header(catalogue, source) {
-  const run = source.id?.run;
-  if (run) return pageHeader("Decision", source.title, h("a.button", { href: href(["runs", run]) }, "Back to the run"));
-  const own = h("a.button", { href: href("decision", { new: 1 }) }, "Write your own");
-  return pageHeader("Decision", LEDE, demoPicker(catalogue, source), own);
+  const source = await Source.open(visit.query, catalogue, visit.signal);
+  const picker = decisionPicker(catalogue, source);
+  const { run, max_error } = source.address;
+  const header = run
+    ? pageHeader(
+        "Decision",
+        source.original.title,
+        h("a.button", { href: href(["runs", run], { max_error }) }, "Back to the run"),
+      )
+    : pageHeader(
+        "Decision",
+        LEDE,
+        picker.element,
+        button("Write your own", () => navigate("decision", { new: 1, ...ruleQuery() })),
+      );
+  const workbench = new Workbench(source, visit, picker.refresh);
+  return [header, source.isDraftElsewhere && notice("warning", ELSEWHERE), workbench.element];
 }
 
 /** The editor and the verdicts, and when the one is put to the models for the other. */
@@ -51,34 +58,44 @@ class Workbench {
   asked = null;
   editedSince = false;
 
-  /** @param {Source} source @param {Visit} visit */
-  constructor(source, { query, signal }) {
+  /** @param {Source} source @param {Visit} visit @param {() => void} onEdit */
+  constructor(source, { query, signal }, onEdit) {
     this.source = source;
     this.signal = signal;
-    const undo = () => {
-      keepEdit(source, source.original);
-      redraw();
-    };
-    this.reset = button("Reset", undo, { class: "quiet small", icon: "retry", hidden: !source.edited });
-    this.editor = decisionEditor(source.edited ?? source.original, (problem) => this.complain(problem));
+    this.onEdit = onEdit;
+    /** Whether the verdicts on show are a run's stored ones. */
+    this.isStored = Boolean(source.original.results) && !source.draftId;
+    const certified = Object.values(source.original.rules ?? {})
+      .flatMap(Object.values)
+      .find(Boolean);
+    this.reset = button("Reset", () => source.reset(), {
+      class: "quiet small",
+      icon: "retry",
+      hidden: !source.draftId,
+    });
+    this.editor = decisionEditor(source.typed, (problem) => this.complain(problem));
     this.verdicts = verdictsPanel(signal);
     this.picker = modelPicker({ signal, onChange: () => this.modelsChanged() });
-    const controls = h(
+    this.controls = h(
       "div.card.verdict-controls",
+      { hidden: this.isStored },
       h("h2", "Verdicts"),
-      ruleControls(query, this.verdicts.rescore),
+      ruleControls(query, this.verdicts.rescore, certified),
       this.picker.element,
     );
     this.results = h(
       "section.stack",
       { "aria-label": "Verdicts" },
-      controls,
+      this.controls,
       this.stale,
       this.verdicts.element,
       this.afterword,
     );
     this.element = h("div.split.workbench", this.form(), this.results);
-    this.modelsChanged();
+    if (this.isStored) {
+      fill(this.stale, h("h2.visually-hidden", "Verdicts"), notice("info", AS_STORED));
+      this.verdicts.showStored(source.original);
+    } else this.modelsChanged();
   }
 
   form() {
@@ -103,6 +120,12 @@ class Workbench {
     };
     const onkeydown = (/** @type {KeyboardEvent} */ event) =>
       event.key === "Enter" && (event.ctrlKey || event.metaKey) && onsubmit(event);
+    // The browser takes a field behind the sticky footer to be in view already.
+    this.editor.body.addEventListener("focusin", ({ target }) => {
+      if (!(target instanceof HTMLElement)) return;
+      target.style.scrollMarginBottom = `${footer.offsetHeight + 8}px`;
+      target.scrollIntoView({ block: "nearest" });
+    });
     return h("form.editor", { onsubmit, onkeydown, "aria-label": "Decision" }, panel);
   }
 
@@ -111,34 +134,36 @@ class Workbench {
     const { original, id } = this.source;
     const decision = this.editor.read();
     if (id && sameDecision(decision, original)) return { item: id, shown: original, id };
-    return { item: decision, shown: toDecision(toDraft(decision)) };
+    // A stored case keeps its run's id, which gives it a run's wider limits.
+    return { item: { ...(id?.run ? id : {}), ...decision }, shown: toDecision(toFields(decision)) };
   }
 
   link() {
-    const { item, id } = this.current();
-    return new URL(href("decision", { ...(id ?? { json: JSON.stringify(item) }), ...ruleQuery() }), location.href).href;
+    try {
+      const address = this.current().id ? this.source.address : { json: JSON.stringify(this.editor.read()) };
+      return new URL(href("decision", { ...address, ...ruleQuery() }), location.href).href;
+    } catch (problem) {
+      this.complain(problem);
+    }
   }
 
   edited() {
-    this.touched = true;
+    this.source.keep(this.editor.typed());
+    this.touched = this.editedSince = true;
+    this.reset.hidden = false;
     this.complain(null);
-    this.editedSince = true;
     this.markStale();
-    try {
-      keepEdit(this.source, this.editor.read());
-      this.reset.hidden = !this.source.edited;
-    } catch {
-      // Half-typed: the last whole version is kept, and Decide says what is wrong.
-    }
+    this.onEdit();
   }
 
   /** A decision that comes ready-made is asked at once, unless that would cost the visitor's quota or send data away. */
   async modelsChanged() {
+    if (this.isStored) return;
     const status = await getStatus();
     const models = this.picker.selected();
     if (this.asked?.join() === models.join()) return this.markStale();
     const isFree = !status.env.shared && !models.some((key) => status.models[key].remote);
-    if (models.length && isFree && !this.source.isBlank && !this.touched && !this.source.edited) return this.decide();
+    if (models.length && isFree && !this.source.isBlank && !this.touched && !this.source.draftId) return this.decide();
     if (this.asked && models.length) return this.markStale();
     this.forget();
     const invitation = emptyState("No verdicts yet", "Press Decide to ask the models that are ticked.");
@@ -159,21 +184,21 @@ class Workbench {
       const labelled = id?.demo && Object.keys(this.source.original.references ?? {}).length > 0;
       fill(
         this.afterword,
-        labelled && h("p.note", MODEL_LABELLED),
+        labelled && h("p.note", referenceNote(/** @type {Demo} */ (this.source.original))),
         probesPanel(() => JSON.stringify({ ...item, models })),
       );
     } catch (problem) {
       this.asked = null;
       this.verdicts.show(emptyState("No verdicts", "The reason is shown above the Decide button."));
-      this.complain(problem);
       this.problem.scrollIntoView({ block: "nearest" });
+      this.complain(problem);
     }
   }
 
   /** Drop what belongs to the verdicts on show. */
   forget() {
     this.asked = null;
-    this.editedSince = false;
+    this.editedSince = this.isStored = this.controls.hidden = false;
     fill(this.stale);
     fill(this.afterword);
   }
@@ -191,12 +216,15 @@ class Workbench {
     const again = button("Decide again", () => this.decide(), { class: "small" });
     fill(
       this.stale,
-      this.asked && (this.editedSince || !sameModels) && notice("warning", h("div.row.between", why, again)),
+      (this.asked || this.isStored) &&
+        (this.editedSince || !sameModels) &&
+        notice("warning", h("div.row.between", why, again)),
     );
   }
 
   /** @param {unknown} problem */
   complain(problem) {
-    fill(this.problem, problem ? errorNotice(problem) : null);
+    if (problem) showError(this.problem, problem, this.editor.body);
+    else fill(this.problem);
   }
 }

@@ -1,8 +1,8 @@
 /** The verdicts on one question: each model's answer, whether it acts, and the probabilities behind it. */
 
-import { acts, optionLabel, optionsOf } from "../../lib/decisions.js";
+import { acts, meanLevel, optionsOf } from "../../lib/decisions.js";
 import { fill, h } from "../../lib/dom.js";
-import { confidence, milliseconds, number } from "../../lib/format.js";
+import { confidence, milliseconds, threshold } from "../../lib/format.js";
 import { asText } from "../../lib/json.js";
 import { modelClass, modelLabel } from "../../lib/models.js";
 import { badge, spinner } from "../../ui/feedback.js";
@@ -10,13 +10,19 @@ import { card } from "../../ui/layout.js";
 import { probabilityBars } from "../../ui/probability-bars.js";
 import { rule } from "../../ui/rule.js";
 import { actBadge, answerText, flagNotes } from "../../ui/verdict.js";
-import { TYPES } from "./draft.js";
+import { TYPES } from "./fields.js";
 
-/** @import { Answer, Case, Question, Result } from "../../lib/types.js" */
-/** @typedef {{key: string, result?: Result, answer?: Answer}} Row a model; without a result it is still to answer */
+/** @import { Answer, Case, Certified, Question, Result, StoredCase } from "../../lib/types.js" */
+/**
+ * @typedef {object} Row A model. Without a result it is still to answer.
+ * @property {string} key
+ * @property {Result} [result]
+ * @property {Answer} [answer]
+ * @property {Certified | null} [certified] given for a run's stored answer
+ */
 
-/** @param {string} name @param {Case} asked */
-export function questionCard(name, { questions, references = {}, high_stakes = [] }) {
+/** @param {string} name @param {Case} asked @param {StoredCase["rules"]} [rules] replace the page's threshold */
+export function questionCard(name, { questions, references = {}, high_stakes = [] }, rules) {
   const question = questions[name];
   const reference = Object.hasOwn(references, name) ? references[name] : undefined;
   const agreement = h("span.note");
@@ -35,9 +41,14 @@ export function questionCard(name, { questions, references = {}, high_stakes = [
   function update(results) {
     rows = [...results]
       .filter(([, result]) => !result?.error)
-      .map(([key, result]) => ({ key, result, answer: result?.answers?.[name] }));
+      .map(([key, result]) => ({
+        key,
+        result,
+        answer: result?.answers?.[name],
+        certified: rules && (rules[key]?.[name] ?? null),
+      }));
     const series = rows.map(({ key, answer }) => ({ key, probs: answer?.probs, choice: answer?.choice }));
-    fill(bars, probabilityBars(optionsOf(question), series, { reference }));
+    fill(bars, probabilityBars(optionsIn(question, rows.find((row) => row.answer)?.answer), series, { reference }));
     fill(agreement, agreementText(rows.flatMap(({ answer }) => answer?.choice ?? [])));
     element.hidden = !rows.length;
     rescore();
@@ -62,6 +73,12 @@ export function questionCard(name, { questions, references = {}, high_stakes = [
   return { element, update, rescore };
 }
 
+/** The lab writes a number in a list of options in its own way, 2.50 as "2.5", so those go by place. @param {Question} question @param {Answer} [answer] */
+function optionsIn(question, answer) {
+  const keys = Array.isArray(question.criteria) ? Object.keys(answer?.probs ?? {}) : [];
+  return optionsOf(question).map((option, at) => ({ ...option, key: keys[at] ?? option.key }));
+}
+
 /** @param {string[]} choices */
 function agreementText(choices) {
   if (choices.length < 2) return "";
@@ -71,33 +88,32 @@ function agreementText(choices) {
 }
 
 /** @param {Row} row @param {Question} question @param {string} [reference] */
-function answerRow({ key, result, answer }, question, reference) {
+function answerRow({ key, result, answer, certified }, question, reference) {
   const model = h("th", { scope: "row" }, modelLabel(key));
   if (!answer) return h("tr", model, h("td", { colspan: 4 }, h("span.row.muted", spinner(), "Deciding")));
-  const level = answer.expected_level;
-  const mean =
-    level !== undefined &&
-    h("span.note.level", { title: "The expected level, counting from 0" }, `Mean level ${number(level, 1)}`);
+  const label = optionsIn(question, answer).find((option) => option.key === answer.choice)?.label;
+  const mean = answer.expected_level != null && h("span.note.level", meanLevel(question, answer));
+  const basis = certified ? `Certified at ${threshold(certified.threshold)}` : "No threshold was certified";
+  const acted = certified === undefined ? acts(answer, rule) : Boolean(certified?.acts);
+  const tick = certified === undefined ? rule.threshold : certified?.threshold;
   return h(
     "tr",
     { class: modelClass(key) },
     model,
     h(
       "td",
-      answerText(
-        [optionLabel(question, answer.choice), mean],
-        reference === undefined ? null : answer.choice === reference,
-      ),
+      answerText([label, mean], reference === undefined ? null : answer.choice === reference),
       flagNotes(answer.flags),
     ),
-    h("td", meter(answer[rule.measure])),
+    h("td", meter(answer[(certified ?? rule).measure], tick), certified !== undefined && h("span.note.level", basis)),
     h("td.num.muted", milliseconds(result?.ms), result?.network && h("span.network", "with network")),
-    h("td", actBadge(acts(answer, rule))),
+    h("td", actBadge(acted)),
   );
 }
 
-/** A confidence, with a tick at the threshold. @param {number | null} value */
-function meter(value) {
-  const gauge = h("span.meter-track", { style: { "--share": value ?? 0, "--threshold": rule.threshold } });
+/** A confidence, with a tick at the threshold. @param {number | null} value @param {number} [tick] */
+function meter(value, tick) {
+  const style = { "--share": value ?? 0, "--threshold": tick };
+  const gauge = h("span.meter-track", { class: tick !== undefined && "ticked", style });
   return h("span.meter", h("span.num", confidence(value, 3)), value !== null && gauge);
 }

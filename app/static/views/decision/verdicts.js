@@ -7,7 +7,7 @@ import { modelName } from "../../lib/models.js";
 import { notice, withCode } from "../../ui/feedback.js";
 import { questionCard } from "./question-card.js";
 
-/** @import { Case, Result } from "../../lib/types.js" */
+/** @import { Case, Result, StoredCase } from "../../lib/types.js" */
 
 /** @param {AbortSignal} leaving */
 export function verdictsPanel(leaving) {
@@ -24,45 +24,59 @@ export function verdictsPanel(leaving) {
     fill(element, content);
   }
 
+  /** Draw a card a question, and return the way to add a model's result. @param {Case} asked @param {string[]} models @param {StoredCase["rules"]} [rules] */
+  function begin(asked, models, rules) {
+    const failures = h("div.stack.tight");
+    /** @type {Map<string, Result | undefined>} */
+    const results = new Map(models.map((key) => [key, undefined]));
+    const made = Object.keys(asked.questions).map((name) => questionCard(name, asked, rules));
+    show(
+      failures,
+      made.map((card) => card.element),
+      announcement,
+    );
+    cards = made;
+    for (const card of cards) card.update(results);
+    return (/** @type {string} */ model, /** @type {Result} */ result) => {
+      results.set(model, result);
+      if (result.error)
+        failures.append(notice("error", h("strong", `${modelName(model)} could not answer. `), withCode(result.error)));
+      for (const card of cards) card.update(results);
+    };
+  }
+
+  /** A run's own answers, judged by its certificate. @param {Case & Partial<StoredCase>} stored */
+  function showStored(stored) {
+    const { results = {}, rules = {} } = stored;
+    const add = begin(stored, Object.keys(results), rules);
+    for (const [model, result] of Object.entries(results)) add(model, result);
+  }
+
   /**
    * @param {object} item how the stream is told of the decision @param {Case} asked @param {string[]} models
    * @returns {Promise<boolean>} false if something newer took its place; a refusal is thrown
    */
   async function ask(item, asked, models) {
-    const failures = h("div.stack.tight");
-    show();
+    const add = begin(asked, models);
     asking = new AbortController();
     const signal = AbortSignal.any([asking.signal, leaving]);
-    /** @type {Map<string, Result | undefined>} */
-    const results = new Map(models.map((key) => [key, undefined]));
-    cards = Object.keys(asked.questions).map((name) => questionCard(name, asked));
-    for (const card of cards) card.update(results);
-    fill(
-      element,
-      failures,
-      cards.map((card) => card.element),
-      announcement,
-    );
+    let answered = 0;
     fill(announcement, "Deciding");
     try {
       for await (const { model, result } of stream("/api/stream", { decisions: [item], models }, { signal })) {
-        results.set(model, result);
-        if (result.error)
-          failures.append(
-            notice("error", h("strong", `${modelName(model)} could not answer. `), withCode(result.error)),
-          );
-        for (const card of cards) card.update(results);
+        add(model, result);
+        if (result.answers) answered++;
       }
     } catch (error) {
       if (isAbort(error)) return false;
       throw error;
     }
-    fill(announcement, `${plural([...results.values()].filter((result) => result?.answers).length, "model")} answered`);
+    fill(announcement, `${plural(answered, "model")} answered`);
     return true;
   }
 
   const rescore = () => {
     for (const card of cards) card.rescore();
   };
-  return { element, show, ask, rescore };
+  return { element, show, showStored, ask, rescore };
 }

@@ -1,28 +1,29 @@
 /** What to play: the environment, its task and options, the policies, and how many seeds. */
 
 import { fill, h } from "../../lib/dom.js";
+import { sentenceCase } from "../../lib/format.js";
 import { modelLabel } from "../../lib/models.js";
 import { button, checkbox, field, segmented, select } from "../../ui/controls.js";
 import { card } from "../../ui/layout.js";
 import { modelPicker } from "../../ui/model-picker.js";
-import { spoken } from "./words.js";
 
 /** @import { Environment, Plan } from "./types.js" */
+
+/** @typedef {(plan: Plan) => unknown} Listener */
 
 const SEEDS = 8;
 const MAX_SEEDS = 2000;
 
 /**
  * @param {Environment[]} environments
- * @param {{env?: string | null, task?: string | null, options?: Plan["options"], policies?: string[], seeds?: number}} start
- * @param {{signal: AbortSignal, onPlay: (plan: Plan) => void, onTask: (plan: Plan) => void}} handlers
+ * @param {Partial<Plan>} start
+ * @param {{signal: AbortSignal, onPlay: Listener, onChange: Listener, onTask: Listener}} handlers `onTask` hears only of the task and its options
  */
-export function planForm(environments, start, { signal, onPlay, onTask }) {
+export function planForm(environments, start, { signal, onPlay, onChange, onTask }) {
   const named = (/** @type {unknown} */ wanted) => environments.find(({ name }) => name === wanted) ?? environments[0];
   let env = named(start.env);
-  let task = (env.tasks.find(({ name }) => name === start.task) ?? env.tasks[0]).name;
+  let task = (env.tasks.find(({ name }) => name === start.tasks?.[0]) ?? env.tasks[0]).name;
   let options = { ...start.options };
-  let busy = false;
   const ticked = new Set(start.policies ?? ["naive", "oracle"]);
   const [about, taskField, switches, builtIn] = [
     h("p.muted"),
@@ -31,7 +32,7 @@ export function planForm(environments, start, { signal, onPlay, onTask }) {
     h("div.chips"),
   ];
   const models = modelPicker({ signal, chosen: start.policies, onChange: () => enable() });
-  const seeds = h("input.play-seeds", { type: "number", min: 1, max: MAX_SEEDS, required: true });
+  const seeds = h("input.play-seeds", { name: "seeds", type: "number", min: 1, max: MAX_SEEDS, required: true });
   seeds.valueAsNumber = Math.min(start.seeds ?? SEEDS, MAX_SEEDS);
   const play = button("Play", () => seeds.reportValidity() && onPlay(plan()), { class: "primary", icon: "play" });
 
@@ -42,7 +43,7 @@ export function planForm(environments, start, { signal, onPlay, onTask }) {
   }
 
   function enable() {
-    play.disabled = busy || !plan().policies.length;
+    play.disabled = !plan().policies.length;
   }
 
   /** @param {string} name */
@@ -68,7 +69,7 @@ export function planForm(environments, start, { signal, onPlay, onTask }) {
     const summary = () => env.tasks.find(({ name }) => name === task)?.summary;
     const note = h("span", summary());
     const tasks = select(
-      env.tasks.map(({ name }) => [name, spoken(name)]),
+      env.tasks.map(({ name }) => [name, sentenceCase(name)]),
       task,
       (name) => {
         task = name;
@@ -101,10 +102,6 @@ export function planForm(environments, start, { signal, onPlay, onTask }) {
     h("div.play-fields", taskField, field("Seeds", seeds), switches),
     h("div.toolbar", models.element, h("fieldset.field.grow", h("legend", "Built-in policies"), builtIn), play),
   );
-  /** @param {boolean} now */
-  const setBusy = (now) => {
-    busy = now;
-    enable();
-  };
-  return { element, plan, setBusy };
+  element.addEventListener("change", () => onChange(plan()));
+  return { element, plan, button: play };
 }

@@ -1,7 +1,7 @@
 /** One policy's episode: its rewards, the environment's picture, and the probabilities behind the step on show. */
 
 import { fill, h } from "../../lib/dom.js";
-import { confidence, number } from "../../lib/format.js";
+import { confidence, number, sentenceCase, signed } from "../../lib/format.js";
 import { modelClass, modelLabel, modelName } from "../../lib/models.js";
 import { href } from "../../lib/router.js";
 import { badge } from "../../ui/feedback.js";
@@ -9,7 +9,6 @@ import { probabilityBars } from "../../ui/probability-bars.js";
 import { briefPicture } from "./pictures/brief.js";
 import { pipelinePicture } from "./pictures/pipeline.js";
 import { releasePicture } from "./pictures/release.js";
-import { signed, spoken } from "./words.js";
 
 /** @import { Child } from "../../lib/dom.js" */
 /** @import { Episode, Step } from "./types.js" */
@@ -43,7 +42,11 @@ export function lane(env, key, episode, longest, onStep) {
       status,
       at === steps.length ? outcome(episode) : h("span.note.num", `Reward ${signed(total(steps.slice(0, at)))}`),
     );
-    fill(move, at ? moveLine(steps[at - 1]) : h("p.muted", "No step yet"));
+    const ranOut =
+      observation.done &&
+      !observation.steps_left &&
+      h("p.note.text-warning", "No steps are left, so it is graded as it stands.");
+    fill(move, at ? [moveLine(steps[at - 1]), ranOut] : h("p.muted", "No step yet"));
     const drawn = PICTURES[env]?.(observation, before) ?? { scene: h("pre", String((decision ?? asked)?.state)) };
     fill(picture, drawn.scene);
     fill(papers, drawn.papers);
@@ -94,7 +97,7 @@ function moveLine(step) {
   return [
     h(
       "p.move-action",
-      h("strong", action ? spoken(action) : "The policy failed"),
+      h("strong", action ? sentenceCase(action) : "The policy failed"),
       h("span.num", { class: reward < 0 && "text-error" }, signed(reward)),
     ),
     h("p.note", handed_off && [badge("Handed off", "warning"), " "], action && doubt, " ", error),

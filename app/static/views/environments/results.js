@@ -4,14 +4,13 @@ import { legend, responsive } from "../../charts/basics.js";
 import { handoffChart } from "../../charts/handoffs.js";
 import { get } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
-import { number, percent, percentRange, plural } from "../../lib/format.js";
+import { MISSING, number, percent, percentRange, plural, sentenceCase } from "../../lib/format.js";
 import { modelLabel, modelName } from "../../lib/models.js";
 import { setQuery } from "../../lib/router.js";
 import { select, slider } from "../../ui/controls.js";
 import { notice } from "../../ui/feedback.js";
 import { card, table } from "../../ui/layout.js";
-import { theatre } from "./theatre.js";
-import { spoken } from "./words.js";
+import { episodePlayer } from "./episode-player.js";
 
 /** @import { Environment, Figure, Figures, Result, Standing } from "./types.js" */
 
@@ -32,14 +31,14 @@ export function results(result, environments, query, signal) {
   let at = query.has("threshold") ? Math.max(0, placeOf(query.get("threshold"))) : placeOf(result.threshold);
   const [headline, figures] = [h("p.headline", { role: "status" }), h("div.stack")];
   const chart = responsive((width) => handoffChart(standings, at, width));
-  const stage = episodes(result, query, signal);
+  const player = episodes(result, query, signal);
 
   function show() {
     const { threshold, policies } = standings[at];
     fill(headline, standings[at].headline);
     fill(figures, standingTable(policies), troubles(policies));
     chart.redraw();
-    stage.setThreshold(threshold);
+    player.setThreshold(threshold);
   }
 
   const threshold = slider({
@@ -47,7 +46,7 @@ export function results(result, environments, query, signal) {
     value: at,
     max: standings.length - 1,
     step: 1,
-    format: (place) => standings[place].threshold?.toFixed(2) ?? "Never",
+    format: (place) => (standings[place].threshold === null ? "Never" : number(standings[place].threshold, 2)),
     onInput: (place) => {
       at = place;
       show();
@@ -62,7 +61,7 @@ export function results(result, environments, query, signal) {
         h("div.stack.tight", chart, legend(Object.keys(result.policies))),
       )
     : figures;
-  return [card({ title: "Result", note: conditions(result, environments) }, headline, body), stage.element];
+  return [card({ title: "Result", note: conditions(result, environments) }, headline, body), player.element];
 }
 
 /** What was played, since the form above may have been changed. @param {Result} result @param {Environment[]} environments */
@@ -70,7 +69,7 @@ function conditions({ env, tasks, options, seeds, threshold, sweep }, environmen
   const about = environments.find(({ name }) => name === env);
   const moved = about?.options.filter((option) => options[option.name] !== option.default).map(({ title }) => title);
   const fixed = !sweep.length && threshold !== null && `threshold ${threshold}`;
-  const parts = [about?.title, tasks.map(spoken).join(", "), ...(moved ?? []), plural(seeds, "seed"), fixed];
+  const parts = [about?.title, tasks.map(sentenceCase).join(", "), ...(moved ?? []), plural(seeds, "seed"), fixed];
   return `${parts.filter(Boolean).join(" · ")}. Means an episode, with 95% intervals.`;
 }
 
@@ -78,6 +77,7 @@ function conditions({ env, tasks, options, seeds, threshold, sweep }, environmen
 function standingTable(policies) {
   const columns = COLUMNS.map(([figure, label, format]) => {
     const cell = (/** @type {string} */ key) => {
+      if (policies[key].left_out) return MISSING;
       const interval = policies[key].intervals[figure];
       const range =
         interval &&
@@ -104,7 +104,7 @@ function episodes({ run_id, env, tasks, seeds }, query, signal) {
   const among = (/** @type {string[]} */ values, /** @type {string} */ name) =>
     values.find((value) => value === query.get(name)) ?? values[0];
   const chosen = { task: among(tasks, "task"), seed: among(numbers, "seed") };
-  const load = () => stage.load(get(`/api/plays/${run_id}/${chosen.task}/${chosen.seed}`, { signal }));
+  const load = () => player.load(get(`/api/plays/${run_id}/${chosen.task}/${chosen.seed}`, { signal }));
 
   /** @param {"task" | "seed"} name @param {[string, string][]} choices */
   function picker(name, choices) {
@@ -113,20 +113,22 @@ function episodes({ run_id, env, tasks, seeds }, query, signal) {
       setQuery({ [name]: value });
       load();
     };
-    return choices.length > 1 && select(choices, chosen[name], onChange, { "aria-label": `${spoken(name)} to watch` });
+    return (
+      choices.length > 1 && select(choices, chosen[name], onChange, { "aria-label": `${sentenceCase(name)} to watch` })
+    );
   }
 
   const pickers = [
     picker(
       "task",
-      tasks.map((task) => [task, spoken(task)]),
+      tasks.map((task) => [task, sentenceCase(task)]),
     ),
     picker(
       "seed",
       numbers.map((seed) => [seed, `Seed ${seed}`]),
     ),
   ];
-  const stage = theatre(env, { signal, title: "Episodes", note: "Every policy plays the same seed.", pickers });
+  const player = episodePlayer(env, { signal, title: "Episodes", note: "Every policy plays the same seed.", pickers });
   load();
-  return stage;
+  return player;
 }

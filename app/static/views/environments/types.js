@@ -14,10 +14,19 @@
 /** @typedef {"score" | "success_rate" | "steps" | "handoffs"} Figure */
 /**
  * @typedef {Record<Figure, number> & {intervals: Record<Figure, [number, number] | null>, episodes: number,
- *   failed: number, error: string | null, cut_short: number}} Figures
+ *   failed: number, error: string | null, cut_short: number, left_out?: boolean}} Figures
  */
 /** @typedef {{threshold: number | null, headline: string, policies: Record<string, Figures>}} Standing at one threshold */
 /** @typedef {Omit<Plan, "policies"> & Standing & {run_id: string, sweep: Standing[]}} Result */
+/**
+ * @typedef {object} Play A stored play.
+ * @property {Plan} plan
+ * @property {"running" | "stopped" | "done"} status
+ * @property {number} kept episodes
+ * @property {number} total
+ * @property {string} sending what the rest will send to other machines, if anything
+ * @property {Result | null} result
+ */
 
 /**
  * @typedef {object} Step
@@ -32,7 +41,7 @@
  */
 
 /** @typedef {{score: number, success: boolean, parts: Record<string, number>}} Grade */
-/** @typedef {{last_action: string | null, done: boolean, grade: Grade | null}} Observation */
+/** @typedef {{last_action: string | null, done: boolean, steps_left: number, grade: Grade | null}} Observation */
 
 /**
  * @typedef {object} Episode

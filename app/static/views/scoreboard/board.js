@@ -4,6 +4,7 @@ import { legend, responsive } from "../../charts/basics.js";
 import { coverageChart } from "../../charts/coverage.js";
 import { actedOn, hasReference } from "../../lib/agentic.js";
 import { confidenceOf } from "../../lib/decisions.js";
+import { referenceNote } from "../../lib/demos.js";
 import { fill, h } from "../../lib/dom.js";
 import { plural } from "../../lib/format.js";
 import { modelName } from "../../lib/models.js";
@@ -82,7 +83,7 @@ export function board(groups, query) {
 function basisText({ demos }, references) {
   if (!references)
     return `${plural(demos.length, "demo")}. The table shows what each model would act on, and how quickly.`;
-  return `${plural(demos.length, "demo")}, ${plural(references, "reference")}. References are model-labelled readings, not ground truth.`;
+  return `${plural(demos.length, "demo")}, ${plural(references, "reference")}. ${referenceNote(demos[0])}`;
 }
 
 /** @param {Evidence["models"][number]} model */

@@ -1,9 +1,10 @@
 /** The Scoreboard view: runs the demos on the chosen models and ranks them. */
 
 import { PARTS } from "../../lib/agentic.js";
-import { getDemos } from "../../lib/demos.js";
+import { getDemos, isFromEnvironments } from "../../lib/demos.js";
 import { fill, h, loadStyles } from "../../lib/dom.js";
 import { plural } from "../../lib/format.js";
+import { forgetJob, reportJob, trackedJobs } from "../../lib/jobs.js";
 import { href, setQuery } from "../../lib/router.js";
 import { getStatus } from "../../lib/status.js";
 import { button, field, select } from "../../ui/controls.js";
@@ -22,25 +23,28 @@ const REDRAW_MS = 400;
 
 /** @type {Map<string, Trial>} The latest trial of each set of demos. It goes on, and stays, while the user looks elsewhere. */
 const trials = new Map();
-let group = "";
 
 /** @param {import("../../lib/router.js").Visit} visit */
 export async function render({ query, signal }) {
   const [catalogue] = await Promise.all([getDemos(), getStatus()]);
   signal.throwIfAborted();
   const sets = demoSets(catalogue);
-  const wanted = query.get("group") ?? group;
-  group = sets.has(wanted) ? wanted : "";
+  const wanted = query.get("group") ?? "";
+  let group = sets.has(wanted) ? wanted : "";
   const results = board(catalogue.groups, query);
-  const state = h("div.trial-state");
+  const state = h("div.stack.tight");
   const progress = progressPanel(() => trials.get(group)?.cancel());
   const picker = modelPicker({ signal, onChange: () => draw() });
   const run = button("Run", start, { class: "primary", icon: "play" });
+  const demosOf = (/** @type {string} */ id) => sets.get(id)?.demos ?? [];
   let drawnAt = 0;
 
   function start() {
     trials.get(group)?.cancel();
-    trials.set(group, new Trial(sets.get(group)?.demos ?? [], picker.selected()));
+    const trial = new Trial(group, demosOf(group), picker.selected());
+    trials.set(group, trial);
+    listAsJob(trial);
+    trial.run();
     follow();
   }
 
@@ -61,12 +65,23 @@ export async function render({ query, signal }) {
     const trial = trials.get(group);
     drawnAt = performance.now();
     run.disabled = !picker.selected().length;
-    results.show(trial?.evidence() ?? { demos: [], models: [], summary: undefined });
+    const complete = trial?.status === "done" ? trial : Trial.lastComplete(group, demosOf(group));
+    const shown = trial?.evidence().demos.length ? trial : complete;
+    results.show(shown?.evidence() ?? { demos: [], models: [], summary: undefined });
     if (trial?.status === "running") {
       progress.update(trial.progress);
       if (!state.contains(progress.element)) fill(state, progress.element);
-    } else if (trial) fill(state, ending(trial));
+    } else if (trial) {
+      for (const entry of trackedJobs()) if (entry.name === jobName(trial)) forgetJob(entry);
+      const back = complete && shown !== complete && button("Show the last complete run", forget, { class: "small" });
+      fill(state, ending(trial, back));
+    } else if (complete) fill(state);
     else fill(state, run.disabled ? whyNoModels(await getStatus(), signal) : invitation(sets.get(group)));
+  }
+
+  function forget() {
+    trials.delete(group);
+    draw();
   }
 
   const onGroup = (/** @type {string} */ id) => {
@@ -88,9 +103,24 @@ export async function render({ query, signal }) {
   ];
 }
 
+/** @param {Trial} trial */
+const jobName = ({ group }) => `scoreboard.${group}`;
+
+/** Show a trial among the page's jobs. @param {Trial} trial */
+function listAsJob(trial) {
+  const name = jobName(trial);
+  const about = { name, title: "Scoreboard", address: href("scoreboard", { group: trial.group || null }) };
+  const report = () => {
+    if (trials.get(trial.group) !== trial) return;
+    reportJob({ id: name, kind: "scoreboard", status: trial.status, ...trial.progress }, about, () => trial.cancel());
+  };
+  trial.addEventListener("change", report);
+  report();
+}
+
 /** The lab's own demos together, then every group by itself. @param {Catalogue} catalogue */
 function demoSets({ demos, groups }) {
-  const own = demos.filter((demo) => groups.find(({ id }) => id === demo.group)?.family !== "environments");
+  const own = demos.filter((demo) => !isFromEnvironments(demo));
   const sets = new Map([["", { label: `All ${own.length} demos`, description: "", demos: own }]]);
   for (const { id, label, description } of groups) {
     const members = demos.filter((demo) => demo.group === id);
@@ -107,15 +137,16 @@ function invitation({ description, demos } = { description: "", demos: [] }) {
   return emptyState("No scores yet", `${description} Press Run to ask ${size}.`);
 }
 
-/** @param {Trial} trial */
-function ending(trial) {
-  if (trial.status === "failed") return errorNotice(trial.error);
-  if (trial.status !== "cancelled") return h("p.visually-hidden", { role: "status" }, "The scoreboard is complete.");
+/** @param {Trial} trial @param {import("../../lib/dom.js").Child} back */
+function ending(trial, back) {
+  if (trial.status === "done") return h("p.visually-hidden", { role: "status" }, "The scoreboard is complete.");
   const done = trial.evidence().demos.length;
-  return notice(
-    "info",
-    `Cancelled after ${done} of ${plural(trial.demos.length, "demo")}. Intervals need a whole run.`,
-  );
+  const how = trial.status === "cancelled" ? "Cancelled" : "Stopped";
+  const text = `${how} after ${done} of ${plural(trial.demos.length, "demo")}. Intervals need a whole run.`;
+  return [
+    trial.status === "failed" && errorNotice(trial.error),
+    (done > 0 || trial.status === "cancelled") && notice("info", h("div.row.between", text, back)),
+  ];
 }
 
 const RATES = {

@@ -1,6 +1,6 @@
 /** The ranking by Agentic Use Score: what it says in words, and each score's interval and five parts. */
 
-import { agenticScore, PARTS } from "../../lib/agentic.js";
+import { actedOn, agenticScore, hasReference, PARTS } from "../../lib/agentic.js";
 import { h } from "../../lib/dom.js";
 import { number } from "../../lib/format.js";
 import { modelClass, modelLabel, modelName, modelSwatch } from "../../lib/models.js";
@@ -8,6 +8,8 @@ import { rule } from "../../ui/rule.js";
 
 /** @import { Evidence, Ties } from "./trial.js" */
 /** @typedef {ReturnType<typeof rank>} Ranking */
+
+const RARELY = 0.2; // the share of answers below which the headline says how few a leader acts on
 
 /** @param {Ties | undefined} ties @param {string} a @param {string} b */
 export const tied = (ties, a, b) => a !== b && Boolean(ties?.some((pair) => pair.includes(a) && pair.includes(b)));
@@ -20,6 +22,9 @@ export function rank({ models, summary }) {
   scored.sort((a, b) => (b.score?.score ?? -1) - (a.score?.score ?? -1));
   return scored.map((model) => ({
     ...model,
+    acted: model.items.filter((item) => hasReference(item) && actedOn(item, rule)).length,
+    asked: model.items.filter(hasReference).length,
+    neverActing: agenticScore(model.items, { ...rule, threshold: Infinity })?.score,
     interval: statistics?.intervals[model.key]?.[step],
     close: tied(statistics?.ties[step], scored[0].key, model.key),
   }));
@@ -30,10 +35,11 @@ export function headline(ranking, { summary }) {
   const [first, second] = ranking;
   if (!first.score) return "No model answered, so none has a score";
   if (!summary) return "Standings so far";
-  if (!second?.score) return `${modelName(first.key)} scores ${number(first.score.score)} of 100`;
+  const but = first.acted < RARELY * first.asked ? `, but acts on only ${first.acted} of ${first.asked} answers` : "";
+  if (!second?.score) return `${modelName(first.key)} scores ${number(first.score.score, 1)} of 100${but}`;
   const close = ranking.filter((model) => model.close);
   if (!close.length)
-    return `${modelName(first.key)} leads, by ${number(first.score.score - second.score.score, 1)} points`;
+    return `${modelName(first.key)} leads, by ${number(first.score.score - second.score.score, 1)} points${but}`;
   return `Too close to call between ${close.length > 1 ? `${close.length + 1} models` : `${modelName(first.key)} and ${modelName(close[0].key)}`}`;
 }
 
@@ -49,7 +55,7 @@ function partNames() {
 }
 
 /** @param {Ranking[number]} model @param {number} place */
-function standing({ key, score, interval, close }, place) {
+function standing({ key, score, interval, close, acted, asked, neverActing }, place) {
   const name = h("span.standing-name", modelLabel(key), close && h("span.badge", "Too close to call"));
   if (!score) return h("li", h("div.standing", name, h("span.note", "No score: it answered nothing")));
   const figure = h(
@@ -57,13 +63,14 @@ function standing({ key, score, interval, close }, place) {
     interval && intervalGauge(key, score.score, interval),
     h("strong.score", number(score.score, 1)),
   );
-  const parts = PARTS.map(({ id, label, points }) => {
+  const parts = PARTS.map(({ id, label, short, points }) => {
     const earned = number(points * score.rates[id], 1);
     const text = `${label}: ${earned} of ${points}`;
     return h(
       "div.part",
       { role: "img", "aria-label": text, title: text },
       h("span.bar-track", h("span.bar-fill", { style: { "--share": score.rates[id] } })),
+      h("span.part-name", short),
       h("span", earned, h("span.part-most", ` / ${points}`)),
     );
   });
@@ -71,6 +78,10 @@ function standing({ key, score, interval, close }, place) {
     "li",
     { class: modelClass(key) },
     h("div.standing", h("span.place", place + 1), name, figure),
+    h(
+      "p.note.standing-note",
+      `Acts on ${acted} of ${asked} answers. Never acting would score ${number(neverActing, 1)}.`,
+    ),
     place === 0 && partNames(),
     h("div.parts", parts),
   );

@@ -2,8 +2,9 @@
 
 import { itemsOf } from "../../lib/agentic.js";
 import { isAbort, stream } from "../../lib/api.js";
+import { recall, remember } from "../../lib/storage.js";
 
-/** @import { Demo, Measure, Result } from "../../lib/types.js" */
+/** @import { Demo, Job, Measure, Result } from "../../lib/types.js" */
 /** @typedef {[string, string][]} Ties pairs of models that are too close to call */
 /**
  * @typedef {object} Summary The server's statistics, for every threshold from 0.00 to 1.00.
@@ -13,7 +14,7 @@ import { isAbort, stream } from "../../lib/api.js";
  */
 
 export class Trial extends EventTarget {
-  /** @type {"running" | "done" | "cancelled" | "failed"} */
+  /** @type {Job["status"]} */
   status = "running";
   /** @type {Summary | undefined} */
   summary;
@@ -23,14 +24,22 @@ export class Trial extends EventTarget {
   #started = performance.now();
   #stop = new AbortController();
 
-  /** @param {Demo[]} demos @param {string[]} models */
-  constructor(demos, models) {
+  /** @param {string} group @param {Demo[]} demos @param {string[]} models */
+  constructor(group, demos, models) {
     super();
+    this.group = group;
     this.demos = demos;
     this.models = models;
     /** @type {Map<string, Result>[]} by demo, then by model */
     this.results = demos.map(() => new Map());
-    this.#run();
+  }
+
+  /** The last trial of these demos that ran to its end in this tab. @param {string} group @param {Demo[]} demos */
+  static lastComplete(group, demos) {
+    const kept = recall(`scoreboard.${group}`, "sessionStorage");
+    if (kept?.demos.join() !== demos.map(({ id }) => id).join()) return undefined;
+    const results = kept.results.map((/** @type {[string, Result][]} */ pairs) => new Map(pairs));
+    return Object.assign(new Trial(group, demos, kept.models), { status: "done", summary: kept.summary, results });
   }
 
   cancel() {
@@ -57,11 +66,15 @@ export class Trial extends EventTarget {
     };
   }
 
-  async #run() {
-    const body = { decisions: this.demos.map(({ id }) => ({ demo: id })), models: this.models, score: true };
+  async run() {
+    const [demos, { models }] = [this.demos.map(({ id }) => id), this];
+    const body = { decisions: demos.map((demo) => ({ demo })), models, score: true };
     try {
       for await (const line of stream("/api/stream", body, { signal: this.#stop.signal })) this.#take(line);
+      if (!this.summary) throw new Error("The lab’s time limit ended this run. Tick fewer models, or run one group.");
       this.status = "done";
+      const results = this.results.map((byModel) => [...byModel]);
+      remember(`scoreboard.${this.group}`, { demos, models, summary: this.summary, results }, "sessionStorage");
     } catch (error) {
       this.status = isAbort(error) ? "cancelled" : "failed";
       this.error = error;
@@ -69,12 +82,13 @@ export class Trial extends EventTarget {
     this.dispatchEvent(new Event("change"));
   }
 
-  /** @param {{summary: Summary} | {model: string, index: number, result: Result}} line */
+  /** @param {{summary: Summary} | {model: string, index: number, result: Result, stopped?: boolean}} line */
   #take(line) {
     if ("summary" in line) {
       this.summary = line.summary;
       return;
     }
+    if (line.stopped) return; // never asked, so not a failure
     this.results[line.index].set(line.model, line.result);
     this.#received++;
     this.dispatchEvent(new Event("change"));

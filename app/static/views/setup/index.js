@@ -2,13 +2,12 @@
 
 import { post } from "../../lib/api.js";
 import { fill, h, loadStyles } from "../../lib/dom.js";
-import { compact, number } from "../../lib/format.js";
+import { compact, duration, number } from "../../lib/format.js";
 import { modelClass, modelLabel } from "../../lib/models.js";
 import { getStatus, refreshStatus, watchStatus } from "../../lib/status.js";
 import { button } from "../../ui/controls.js";
 import { badge, errorNotice, notice, withCode } from "../../ui/feedback.js";
 import { facts, pageHeader } from "../../ui/layout.js";
-
 import { loadProgress } from "../../ui/model-picker.js";
 
 /** @import { Card } from "../../lib/types.js" */
@@ -24,8 +23,11 @@ export async function render({ signal }) {
   const draw = cardDrawer();
   watchStatus((status) => {
     const failed = (/** @type {string} */ key) => status.models[key].status === "error";
+    const focused = document.activeElement?.closest("article");
     working.show(status.order.filter((key) => !failed(key)).map((key) => draw(key, status.models[key])));
     others.show(status.order.filter(failed).map((key) => draw(key, status.models[key])));
+    // A card that moves to the other section takes the focus along.
+    if (focused && !focused.contains(document.activeElement)) focused.focus();
   }, signal);
   const lede = env.shared
     ? "The models that this lab compares."
@@ -54,7 +56,10 @@ function cardDrawer() {
   /** @type {Map<string, {shown: string, element: HTMLElement}>} */
   const drawn = new Map();
   return (/** @type {string} */ key, /** @type {Card} */ card) => {
-    const entry = drawn.get(key) ?? { shown: "", element: h("article.card.model-card", { class: modelClass(key) }) };
+    const entry = drawn.get(key) ?? {
+      shown: "",
+      element: h("article.card.model-card", { class: modelClass(key), tabindex: -1 }),
+    };
     const shown = JSON.stringify(card);
     if (shown !== entry.shown) fill(entry.element, cardContent(key, card));
     drawn.set(key, { ...entry, shown });
@@ -64,7 +69,11 @@ function cardDrawer() {
 
 /** @param {string} key @param {Card} card */
 function cardContent(key, card) {
-  const body = { ready: readyBody, loading: () => loadProgress(card), error: errorBody }[card.status];
+  const body = {
+    ready: card.connected === false ? contactBody : readyBody,
+    loading: () => loadProgress(card),
+    error: errorBody,
+  }[card.status];
   return [
     h(
       "div.model-card-head",
@@ -78,8 +87,10 @@ function cardContent(key, card) {
 }
 
 /** @param {Card} card */
-function statusBadge({ status, skipped }) {
+function statusBadge({ status, skipped, connected, wait_seconds }) {
   if (status === "error") return skipped ? badge("Left out") : badge("Failed", "error");
+  if (connected === false) return badge("Not contacted yet");
+  if (wait_seconds) return badge(`Rate limit: waits ${duration(wait_seconds)}`, "warning");
   return status === "ready" ? badge("Ready", "good") : badge("Loading", "info");
 }
 
@@ -89,35 +100,45 @@ function readyBody(card) {
     facts([
       ["Parameters", card.parameters && compact(card.parameters)],
       ["Device", card.device],
-
       ["Engine", card.engine],
       ["Precision", card.precision],
       ["Drift from fp32", card.drift != null && number(card.drift, 4)],
-      ["Load time", `${number(card.load_seconds, 1)} s`],
+      ["Load time", card.load_seconds != null && `${number(card.load_seconds, 1)} s`],
     ]),
     facts([["How it defines confidence", card.confidence]]),
-    card.engine_note && facts([["Why this engine", withCode(card.engine_note)]]),
+    card.engine_note && facts([["About this engine", withCode(card.engine_note)]]),
   ];
 }
 
 /** @param {Card} card @param {string} key */
-function errorBody({ name, error = "", remedy, skipped }, key) {
+function contactBody(card, key) {
+  return reloadButton("Connect", "play", card, key);
+}
+
+/** @param {Card} card @param {string} key */
+function errorBody(card, key) {
+  const { error = "", remedy, skipped } = card;
+  const reload = skipped ? reloadButton("Load", "play", card, key) : reloadButton("Retry", "retry", card, key);
+  return [h("div.cause", h("p", withCode(error)), remedy && h("p.muted", withCode(remedy))), reload];
+}
+
+/** @param {string} label @param {"play" | "retry"} icon @param {Card} card @param {string} key */
+function reloadButton(label, icon, { name, error }, key) {
   const refusal = h("div");
   const reload = async () => {
     fill(refusal);
     try {
       await post(`/api/reload/${encodeURIComponent(key)}`);
       const after = (await refreshStatus()).models[key];
-      if (after?.error === error) fill(refusal, h("p.note", { role: "status" }, "Tried again, with the same result."));
+      if (error && after?.error === error)
+        fill(refusal, h("p.note", { role: "status" }, "Tried again, with the same result."));
     } catch (problem) {
       fill(refusal, errorNotice(problem));
     }
   };
-  const label = skipped ? "Load" : "Retry";
-  const retry = button(label, reload, {
-    class: "small",
-    icon: skipped ? "play" : "retry",
-    "aria-label": `${label} ${name}`,
-  });
-  return [h("div.cause", h("p", withCode(error)), remedy && h("p.muted", withCode(remedy)), refusal), h("div", retry)];
+  return h(
+    "div.stack.tight.reload",
+    h("div", button(label, reload, { class: "small", icon, "aria-label": `${label} ${name}` })),
+    refusal,
+  );
 }

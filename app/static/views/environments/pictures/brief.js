@@ -1,9 +1,8 @@
 /** ceo_brief: the request, four experts that light up as they are consulted, and the brief that they fill. */
 
 import { h, loadStyles, svg } from "../../../lib/dom.js";
-import { compact, number, percent } from "../../../lib/format.js";
+import { compact, number, percent, signed } from "../../../lib/format.js";
 import { badge } from "../../../ui/feedback.js";
-import { signed } from "../words.js";
 
 await loadStyles(new URL("./brief.css", import.meta.url));
 
@@ -72,12 +71,13 @@ function expertNode({ key, name, glyph }, x, seen) {
 }
 
 /** @param {Seen} seen @param {Seen} before */
-function paper({ reports, summarized, done }, before) {
+function paper({ reports, summarized, done, last_action }, before) {
   const written = EXPERTS.filter(({ key }) => reports[key]);
   const sections = written.map(({ key }) =>
     h("div.section", { class: !before.reports[key] && "fresh" }, section(key, reports[key])),
   );
-  const stage = done ? "Submitted" : summarized ? "Summarized" : "Draft";
+  const ending = last_action === "submit" ? "Submitted" : "Out of steps";
+  const stage = done ? ending : summarized ? "Summarized" : "Draft";
   return h(
     "div.paper",
     h("div.row.between", h("strong", "The brief"), badge(stage, done ? "solid" : "outline")),

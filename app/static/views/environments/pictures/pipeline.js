@@ -1,8 +1,7 @@
 /** debugml: three dials on the pipeline, and the accuracy that comes out of it. */
 
 import { h, loadStyles, svg } from "../../../lib/dom.js";
-import { number, percent } from "../../../lib/format.js";
-import { signed } from "../words.js";
+import { number, percent, signed } from "../../../lib/format.js";
 
 await loadStyles(new URL("./pipeline.css", import.meta.url));
 

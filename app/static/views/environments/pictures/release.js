@@ -1,8 +1,8 @@
 /** model_release: three documents that open as they are inspected, the checklist, and the signal for the launch. */
 
 import { h, loadStyles, svg } from "../../../lib/dom.js";
+import { sentenceCase } from "../../../lib/format.js";
 import { icon } from "../../../ui/icons.js";
-import { spoken } from "../words.js";
 
 await loadStyles(new URL("./release.css", import.meta.url));
 
@@ -37,7 +37,7 @@ function check(name, { package: values, unset, critical_gaps }, before) {
     "li",
     { class: [state, state !== "open" && before.unset.includes(name) && "fresh"] },
     box,
-    h("span", h("span.check-name", spoken(name)), h("span.check-value", values[name] ?? "not chosen")),
+    h("span", h("span.check-name", sentenceCase(name)), h("span.check-value", values[name] ?? "not chosen")),
   );
 }
 
@@ -49,7 +49,7 @@ function signal(chosen) {
       { class: [channel, channel === chosen && "lit"], transform: `translate(30 ${26 + 48 * place})` },
       svg("circle.glow", { r: 17 }),
       svg("circle.bulb", { r: 12 }),
-      svg("text", { y: 26 }, spoken(channel)),
+      svg("text", { y: 26 }, sentenceCase(channel)),
     ),
   );
   const housing = svg("rect.housing", { width: 60, height: 160, rx: 14 });
@@ -62,7 +62,7 @@ function sheet(name, { documents }, before) {
   return h(
     "div.sheet",
     { class: [!text && "sealed", text && !before.documents[name] && "fresh"] },
-    h("p.row.between", h("strong", spoken(name)), !text && h("span.muted", "Not read")),
+    h("p.row.between", h("strong", sentenceCase(name)), !text && h("span.muted", "Not read")),
     text ? h("p", text) : h("div.unread"),
   );
 }

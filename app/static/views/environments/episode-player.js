@@ -14,7 +14,7 @@ import { lane } from "./lane.js";
 const STEP_MS = 1100;
 
 /** @param {string} env @param {{signal: AbortSignal, title: string, note: string, pickers?: Child}} options */
-export function theatre(env, { signal, title, note, pickers }) {
+export function episodePlayer(env, { signal, title, note, pickers }) {
   /** @type {Forks} */
   let forks = {};
   /** @type {number | null} */
@@ -24,7 +24,7 @@ export function theatre(env, { signal, title, note, pickers }) {
   /** @type {Promise<Forks> | undefined} */
   let awaited;
   let [step, last, timer] = [Infinity, 0, 0];
-  const stage = h("div.lanes", loading());
+  const grid = h("div.lanes", loading());
   const counter = h("span.step-counter.num", { role: "status" });
   const toggle = button("", () => (timer ? pause() : watch()), { class: "watch-button" });
   const back = iconButton("left", "Previous step", () => jump(Math.min(step, last) - 1));
@@ -51,11 +51,11 @@ export function theatre(env, { signal, title, note, pickers }) {
 
   function watch() {
     show(step < last ? step + 1 : 0);
-    timer = setInterval(() => (step + 1 < last && stage.isConnected ? show(step + 1) : jump(last)), STEP_MS);
+    timer = setInterval(() => (step + 1 < last && grid.isConnected ? show(step + 1) : jump(last)), STEP_MS);
     fill(toggle, icon("pause"), "Pause");
   }
 
-  function cast() {
+  function drawLanes() {
     const playing = Object.entries(forks).flatMap(([key, episodes]) =>
       episodes.filter(({ thresholds }) => thresholds.includes(threshold)).map((episode) => ({ key, episode })),
     );
@@ -63,7 +63,7 @@ export function theatre(env, { signal, title, note, pickers }) {
     last = Math.max(...playing.map(({ episode }) => episode.steps.length));
     lanes = playing.map(({ key, episode }) => lane(env, key, episode, last, jump));
     fill(
-      stage,
+      grid,
       lanes.map(({ element }) => element),
     );
     show(step);
@@ -72,7 +72,7 @@ export function theatre(env, { signal, title, note, pickers }) {
   pause();
   signal.addEventListener("abort", pause);
   return {
-    element: card({ title, note, actions: [pickers, back, counter, forward, toggle], flush: true }, stage),
+    element: card({ title, note, actions: [pickers, back, counter, forward, toggle], flush: true }, grid),
     /** @param {Promise<Forks>} request */
     async load(request) {
       awaited = request;
@@ -80,15 +80,15 @@ export function theatre(env, { signal, title, note, pickers }) {
         const loaded = await request;
         if (awaited !== request) return;
         forks = loaded;
-        cast();
+        drawLanes();
       } catch (error) {
-        if (!isAbort(error)) fill(stage, h("div.card-body", errorNotice(error)));
+        if (!isAbort(error)) fill(grid, h("div.card-body", errorNotice(error)));
       }
     },
     /** @param {number | null} value */
     setThreshold(value) {
       threshold = value;
-      cast();
+      drawLanes();
     },
   };
 }

@@ -3,21 +3,21 @@
 import { asText, isObject, ordered, parseVerbatim, withoutRepeats } from "../../lib/json.js";
 
 /** @import { Decision, Question } from "../../lib/types.js" */
-/** @typedef {{label: unknown, description: unknown}} DraftOption */
+/** @typedef {{label: unknown, description: unknown}} OptionFields */
 /**
- * @typedef {object} DraftQuestion
+ * @typedef {object} QuestionFields
  * @property {string} name
  * @property {Question["type"]} type
  * @property {unknown} instructions
- * @property {DraftOption[]} options of a choice or a score
- * @property {Record<string, DraftOption>} outcomes of a noul
+ * @property {OptionFields[]} options of a choice or a score
+ * @property {Record<string, OptionFields>} outcomes of a noul
  * @property {object} extra fields that the form does not show
  */
-/** @typedef {{state: unknown, questions: DraftQuestion[]}} Draft */
+/** @typedef {{state: unknown, questions: QuestionFields[]}} Fields */
 
 export const TYPES = { choice: "Choice", score: "Score", noul: "Yes or no" };
 
-/** @returns {DraftOption} */
+/** @returns {OptionFields} */
 export const blankOption = () => ({ label: "", description: "" });
 
 /** Typed text: a JSON object or list if it is one, else the text itself. @param {string} text @returns {unknown} */
@@ -29,17 +29,17 @@ export function fromText(text) {
   }
 }
 
-/** @param {any} decision @returns {Draft} */
-export function toDraft(decision) {
+/** @param {any} decision @returns {Fields} */
+export function toFields(decision) {
   if (!isObject(decision) || !isObject(decision.questions)) {
     throw new SyntaxError("A decision is an object with a “state” and an object of “questions”.");
   }
-  const questions = Object.entries(decision.questions).map(([name, question]) => draftQuestion(name, question));
+  const questions = Object.entries(decision.questions).map(([name, question]) => questionFields(name, question));
   return { state: decision.state ?? "", questions };
 }
 
-/** @param {string} name @param {any} question @returns {DraftQuestion} */
-export function draftQuestion(name, question) {
+/** @param {string} name @param {any} question @returns {QuestionFields} */
+export function questionFields(name, question) {
   const { type: given, instructions, criteria, labels, ...extra } = question ?? {};
   const type = /** @type {Question["type"]} */ (asText(given).trim().toLowerCase());
   if (!Object.hasOwn(TYPES, type)) throw new SyntaxError(`Question “${name}” needs a type: choice, score or noul.`);
@@ -47,20 +47,20 @@ export function draftQuestion(name, question) {
   const outcome = (/** @type {string} */ key) => {
     return { label: inAnyCase(labels, key), description: inAnyCase(isNoul && criteria, key) };
   };
-  const options = isNoul || !criteria ? [blankOption(), blankOption()] : draftOptions(criteria);
+  const options = isNoul || !criteria ? [blankOption(), blankOption()] : optionFields(criteria);
   return { name, type, instructions, options, outcomes: { true: outcome("true"), false: outcome("false") }, extra };
 }
 
 /** @param {any} object @param {string} wanted */
 const inAnyCase = (object, wanted) => Object.entries(object || {}).find(([key]) => key.toLowerCase() === wanted)?.[1];
 
-/** @param {unknown} criteria @returns {DraftOption[]} */
-function draftOptions(criteria) {
+/** @param {unknown} criteria @returns {OptionFields[]} */
+function optionFields(criteria) {
   if (isObject(criteria)) return Object.entries(criteria).map(([label, description]) => ({ label, description }));
   return [criteria].flat().map((label) => ({ label, description: "" }));
 }
 
-/** @param {Draft} draft @returns {Decision} */
+/** @param {Fields} fields @returns {Decision} */
 export function toDecision({ state, questions }) {
   return {
     state,
@@ -71,7 +71,7 @@ export function toDecision({ state, questions }) {
   };
 }
 
-/** @param {DraftQuestion} question @returns {Question} */
+/** @param {QuestionFields} question @returns {Question} */
 function toQuestion({ type, instructions, options, outcomes, extra }) {
   const common = { type, instructions: instructions || undefined };
   if (type === "noul") {
@@ -90,7 +90,7 @@ function toQuestion({ type, instructions, options, outcomes, extra }) {
   };
 }
 
-/** @param {DraftQuestion["outcomes"]} outcomes @param {keyof DraftOption} part @returns {Record<string, any> | undefined} */
+/** @param {QuestionFields["outcomes"]} outcomes @param {keyof OptionFields} part @returns {Record<string, any> | undefined} */
 function byOutcome(outcomes, part) {
   const given = Object.entries(outcomes).filter(([, outcome]) => outcome[part]);
   return given.length ? ordered(given.map(([key, outcome]) => [key, outcome[part]])) : undefined;
@@ -98,6 +98,6 @@ function byOutcome(outcomes, part) {
 
 /** Whether two decisions ask the same, however each is written. @param {Decision} a @param {Decision} b */
 export function sameDecision(a, b) {
-  const [first, second] = [a, b].map((decision) => JSON.stringify(toDecision(toDraft(decision))));
+  const [first, second] = [a, b].map((decision) => JSON.stringify(toDecision(toFields(decision))));
   return first === second;
 }
