@@ -22,6 +22,7 @@ services:
       - decisionlab-runs:/data/runs
       - ./models:/models:ro
     init: true
+    stop_grace_period: 30s
     restart: unless-stopped
     # For an NVIDIA GPU, set TORCH_INDEX_URL to CUDA wheels, build again, and uncomment:
     # deploy:

@@ -149,6 +149,11 @@ class Lab:
     def facts(self, key: str) -> Facts:
         return self._backend(self._handle(key)).facts
 
+    def ready_facts(self, key: str) -> Facts | None:
+        """The facts of a model that can answer at once, else None."""
+        handle = self._models.handles.get(key)
+        return handle.ready_facts if handle and self._shows(handle) else None
+
     def trained_on(self, key: str) -> frozenset[int]:
         return self._backend(self._handle(key)).trained_on
 

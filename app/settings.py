@@ -64,6 +64,7 @@ class Settings(BaseSettings):
     max_body_bytes: PositiveInt = 262_144
     max_upload_bytes: PositiveInt = 104_857_600
     max_pending_decides: PositiveInt = 4
+    max_queued_calls: PositiveInt = 1024
     max_options: PositiveInt = 40
     max_decide_seconds: PositiveFloat = 120
 

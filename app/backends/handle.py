@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 from ..decisions import Decision, Json, Option, Question
 from ..errors import ModelError, explain
 from ..stopping import check_stop
-from .base import Backend, Source
+from .base import Backend, Facts, Source
 from .scheduling import ModelLock
 
 if TYPE_CHECKING:
@@ -86,6 +86,11 @@ class ModelHandle:
         if (backend := self._backend) and not self._failure:
             return backend
         raise self._why_not()
+
+    @property
+    def ready_facts(self) -> Facts | None:
+        backend, remote = self._backend, self._remote
+        return backend.facts if backend and self.status == "ready" and (not remote or remote.connected) else None
 
     @property
     def _remote(self) -> "Remote | None":

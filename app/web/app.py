@@ -13,11 +13,13 @@ from starlette.requests import ClientDisconnect
 from ..decisions.shapes import input_error
 from ..errors import LabError
 from ..version import VERSION
-from . import core, environments, openenv, policies, runs, session, survey, systemone, training
+from . import systemone
 from .context import Context
+from .direct import DirectRoutes
 from .replies import ErrorReply, error_reply, routing_error_reply
 
 STATIC = Path(__file__).parent.parent / "static"
+SERVING_ROUTERS = [systemone.router]  # all that `serve --policies-only` has
 
 
 def create_app(context: Context) -> FastAPI:
@@ -31,17 +33,32 @@ def create_app(context: Context) -> FastAPI:
         responses={"4XX": {"model": ErrorReply}},
     )
     app.state.context = context
-    for routes in (core, session, runs, training, policies, systemone, environments, openenv, survey):
-        app.include_router(routes.router)
-    # Windows' registry may call .js plain text, and browsers refuse such modules.
-    mimetypes.add_type("text/javascript", ".js")
-    app.mount("/static", StaticFiles(directory=STATIC))
-    app.add_api_route("/", _page, methods=["GET", "HEAD"], include_in_schema=False)
+    app.add_api_route("/api/health", health)
+    app.add_middleware(DirectRoutes, routers=SERVING_ROUTERS)
+    for router in SERVING_ROUTERS:
+        app.include_router(router)
+    if not context.policies_only:
+        _add_the_lab(app)
     app.exception_handler(LabError)(_refused)
     app.exception_handler(RequestValidationError)(_bad_parameter)
     app.exception_handler(HTTPException)(_no_such_route)
     app.exception_handler(ClientDisconnect)(_client_left)
     return app
+
+
+def _add_the_lab(app: FastAPI) -> None:
+    from . import core, environments, openenv, policies, runs, session, survey, training
+
+    for routes in (core, session, runs, training, policies, environments, openenv, survey):
+        app.include_router(routes.router)
+    # Windows' registry may call .js plain text, and browsers refuse such modules.
+    mimetypes.add_type("text/javascript", ".js")
+    app.mount("/static", StaticFiles(directory=STATIC))
+    app.add_api_route("/", _page, methods=["GET", "HEAD"], include_in_schema=False)
+
+
+async def health() -> dict[str, bool]:
+    return {"ok": True}
 
 
 async def _page() -> Response:

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -32,6 +32,8 @@ class Context:
         self.visitor = owner is not None
         self.settings = lab.settings
         self.jobs = Jobs()
+        self.policies_only = False
+        self.on_shutdown = ExitStack()  # the owner's is closed once the last call has been answered
         self._in_flight = threading.BoundedSemaphore(lab.settings.max_pending_decides)
         self._services: dict[Callable[..., object], Json] = {}
         self._making = threading.RLock()

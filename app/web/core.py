@@ -22,11 +22,6 @@ class NewDecision(stream.Asked):
     questions: Json = None
 
 
-@router.get("/health")
-async def health() -> Json:
-    return {"ok": True}
-
-
 @router.get("/status")
 def status(ctx: Ctx) -> Json:
     """A card for every model, and what this caller may do."""

@@ -3,9 +3,11 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
+from threading import Thread
 from typing import Any
 
 import gradio as gr
+import uvicorn
 from fastapi import FastAPI, Request
 from gradio.context import LocalContext
 from spaces.zero.gradio import get_event
@@ -29,8 +31,8 @@ def mounted(context: Context) -> FastAPI:
     return app
 
 
-def launch(context: Context) -> str:
-    """On a Space, Gradio must start the server itself, because ZeroGPU hooks that. Returns the address."""
+def launch(context: Context) -> tuple[uvicorn.Server, Thread, str]:
+    """On a Space, Gradio must start the server itself, because ZeroGPU hooks that. Also returns its address."""
     lab = create_app(context)
 
     async def lab_as_visitor(scope: Scope, receive: Receive, send: Send) -> None:
@@ -50,8 +52,9 @@ def launch(context: Context) -> str:
         share=False, num_workers=0, prevent_thread_lock=True, quiet=True, _frontend=False, **_QUIET
     )
     _calm(server.get_blocks())
-    server.get_blocks().server.config.ws_max_size = context.settings.max_body_bytes
-    return str(url).rstrip("/")
+    running = server.get_blocks().server
+    running.config.ws_max_size = context.settings.max_body_bytes
+    return running, running.thread, str(url).rstrip("/")
 
 
 def _calm(blocks: Any) -> None:

@@ -1,6 +1,6 @@
 """Errors over HTTP: the one table from error to status, and the shape of the reply."""
 
-import secrets
+import random
 
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
@@ -27,7 +27,6 @@ _HEADERS = {
     429: {"Retry-After": "1"},
     503: {"Retry-After": "1"},
 }
-REQUEST_ID = "x-typesafe-request-id"
 
 
 class ErrorReply(BaseModel):
@@ -55,4 +54,9 @@ def routing_error_reply(message: str, status: int, path: str, headers: dict[str,
 
 
 def _protocol_error(detail: Json, status: int, headers: dict[str, str]) -> JSONResponse:
-    return JSONResponse({"detail": detail}, status, headers | {REQUEST_ID: secrets.token_hex(16)})
+    return JSONResponse({"detail": detail}, status, headers | request_id())
+
+
+def request_id() -> dict[str, str]:
+    """A header that TypeSafe's SDK expects on every reply."""
+    return {"x-typesafe-request-id": f"{random.getrandbits(128):032x}"}

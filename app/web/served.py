@@ -1,120 +1,166 @@
-"""What a name means to a served call: a policy, one of the lab's models, or the default."""
+"""The one way that a call over HTTP is answered by a policy or a bare model."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import asyncio
+import threading
+from concurrent.futures import Future
+from contextlib import suppress
 from typing import get_args
 
-from ..errors import LabError, ModelError, NotFound, NotReady, unknown
-from ..serving import DEFAULT_ALIAS, Policy, PolicyStore
-from ..stopping import check_stop
-from .access import Role
-from .context import Context
+from fastapi import Request
+
+from ..decisions import Decision, Result
+from ..errors import Busy, InputError, LabError, ModelError, NotReady, Stopped
+from ..serving import Outcome, Policy
+from ..serving.walking import walk, walk_threshold
+from .access import Role, role_of
+from .context import Context, leaving
+from .queues import ModelQueue
+from .targets import Names, Target
+
+WATCH_AFTER_SECONDS = 0.25  # watching for a client that leaves costs more than most calls do
+TRIES = 3  # a model may be loaded again while a call waits for it
 
 
-def by_role(owner: Context) -> dict[Role, "Served"]:
-    return {role: Served(owner, role) for role in get_args(Role)}
+def served_calls(request: Request) -> "ServedCalls":
+    owner: Context = request.scope["app"].state.context
+    return owner.service(ServedCalls)
 
 
-class Served:
-    """The names that one kind of caller may use. To that caller, no other name exists."""
+class ServedCalls:
+    """Look a name up with `find`, then `answer` by it. Both run on the event loop, and never block it on a model."""
 
-    def __init__(self, owner: Context, role: Role) -> None:
-        self.lab = owner.lab
-        self._role = role
-        self._models = {"owner": owner.lab, "visitor": owner.lab.for_visitors()}.get(role)
-        self._policies = PolicyStore(owner.settings)
-        self._has_policies = role != "visitor" or "policies" in owner.settings.dlab_open
-        self._default = owner.settings.default_model.strip().lower()
+    def __init__(self, owner: Context) -> None:
+        self.settings = owner.settings
+        self.names: dict[Role, Names] = {role: Names(owner, role) for role in get_args(Role)}
+        self._lab = owner.lab
+        self._queues: dict[tuple[str, bool], ModelQueue] = {}
+        self._found: dict[tuple[Role, str, bool], Target] = {}
+        self._loads: dict[str, Future[object]] = {}
+        self._waiting_for_loads = 0
 
-    def find(self, name: str) -> Policy | str:
-        """A policy, or a model's key, with every model that it needs loaded."""
-        name = name.strip().lower()
-        if name == DEFAULT_ALIAS:
-            name = self._default_name()
-        if self._is_policy(name):
-            with self.hiding_causes():
-                policy = self._policies.get(name)
-                self._make_ready(policy.models, wanted=True)
-            return policy
-        if not self._is_model(name):
-            raise NotFound(unknown("model", name, self._names()))
-        with self.hiding_causes():
-            self._make_ready([name], wanted=not self.lab.settings.load_order or name == self._default)
-        return name
-
-    @contextmanager
-    def hiding_causes(self) -> Iterator[None]:
-        """Why a policy or a model fails can name a path or a server, so only the owner is told."""
+    async def find(self, request: Request, name: str, policies_only: bool = False) -> Target:
+        """What the name means to this caller, with its models loaded."""
+        role = role_of(request.scope)
+        if target := self._found.get((role, name, policies_only)):
+            return target
         try:
-            yield
+            found = self.names[role].find(name, policies_only)
+            if not (target := self._if_ready(found)):
+                return await self._loaded(found)
         except LabError as error:
-            if self._role == "owner" or isinstance(error, NotReady):
-                raise
-            raise ModelError("It cannot answer. The lab's owner can see why.") from None
+            raise _for_caller(role, error) from None
+        # The calls that arrived together share one look at the disk. The next ones look again.
+        self._found[role, name, policies_only] = target
+        asyncio.get_running_loop().call_soon(self._found.clear)
+        return target
 
-    def cards(self) -> dict[str, str]:
-        """A description for every name that can answer now."""
-        cards = {key: card["name"] for key, card in self._cards().items() if card["status"] == "ready"}
-        for policy in self._policies.readable() if self._has_policies else ():
-            cards[policy.name] = policy.description if self._role == "owner" else "A policy."
-        default = self._settled_default()
-        return {DEFAULT_ALIAS: f"The default, which is {default}."} | cards if default in cards else cards
+    async def answer(
+        self, request: Request, target: Target, decision: Decision, size: int, threshold: float = 1
+    ) -> Outcome:
+        """For a request whose body, of `size` bytes, has been read. `threshold` is for a bare model."""
+        try:
+            for _ in range(TRIES):
+                outcome = await self._walk(request, target, decision, size, threshold)
+                if all(self._lab.ready_facts(key) is facts for key, facts in target.facts.items()):
+                    return outcome
+                before, target = target, await self._loaded(target.policy or target.name)
+                if target.identities == before.identities:
+                    return outcome
+            raise ModelError(f"A model of {target.name} changes from one answer to the next.")
+        except LabError as error:
+            raise _for_caller(role_of(request.scope), error) from None
 
-    def _settled_default(self) -> str:
-        """Once every model before it has failed, the first that is ready is the default for good."""
-        if not self._default:
-            cards = self._cards()
-            keys = self._models.select() if self._models else []
-            first = next((key for key in keys if key in cards and cards[key]["status"] != "error"), "")
-            if first and cards[first]["status"] == "ready":
-                self._default = self._default or first
-        return self._default
+    async def _walk(self, request: Request, target: Target, decision: Decision, size: int, threshold: float) -> Outcome:
+        if target.policy:
+            steps = walk(target.policy, decision, target.identities)
+        else:
+            steps = walk_threshold(target.name, threshold, decision)
+        watch = _Watch(request, self.settings.max_decide_seconds)
+        try:
+            key, asked = next(steps)
+            while True:
+                watch.awaited = result = self._queue(key, target.facts[key].device == "remote").ask(asked, size)
+                key, asked = steps.send(await result)
+        except StopIteration as done:
+            outcome: Outcome = done.value
+            return outcome
+        finally:
+            watch.end()
 
-    def _default_name(self) -> str:
-        name = self._settled_default()
-        if self._is_policy(name) or (name and self._is_model(name)):
-            return name
-        if self._role != "owner" and (name or not self._models):
-            raise NotFound(f"{DEFAULT_ALIAS} stands for nothing that this caller may use. Name one in `model`.")
-        if name:
-            raise NotReady(unknown("DEFAULT_MODEL", name, self._names()))
-        loading = any(card["status"] == "loading" for card in self._cards().values())
-        reason = "the models are still loading" if loading else "no model has loaded"
-        raise NotReady(f"{DEFAULT_ALIAS} is not known yet, because {reason}.")
+    def _queue(self, key: str, remote: bool) -> ModelQueue:
+        if (key, remote) not in self._queues:
+            self._queues[key, remote] = ModelQueue(self._lab, key, remote)
+        return self._queues[key, remote]
 
-    def _make_ready(self, keys: Iterable[str], wanted: bool) -> None:
-        """A model that is `wanted` loads on its first call, as one trained after the lab started must."""
-        for key in keys:
-            if key not in self.lab.order:
-                self.lab.refresh()
-            if not (card := self.lab.status()["models"].get(key)):
-                raise NotFound(unknown("model", key, self._names()))
-            if card["status"] == "loading":
-                raise NotReady(f"{key} is still loading.")
-            if card.get("skipped"):
-                if not wanted:
-                    raise LabError(f"{key} is not loaded, because LOAD_ORDER leaves it out.")
-                self._load(key)
-            self.lab.require([key])
+    def _if_ready(self, found: Policy | str) -> Target | None:
+        facts = {key: ready for key in _keys(found) if (ready := self._lab.ready_facts(key))}
+        if len(facts) < len(_keys(found)):
+            return None
+        return Target(found, None, facts) if isinstance(found, str) else Target(found.name, found, facts)
 
-    def _load(self, key: str) -> None:
-        """On a thread of its own, so that the load outlives a caller who gives up."""
-        loader = self.lab.schedule([key])
-        loader.start()
-        while loader.is_alive():
-            check_stop()
-            loader.join(0.1)
+    async def _loaded(self, found: Policy | str) -> Target:
+        for key in _keys(found):
+            if not self._lab.ready_facts(key):
+                await self._load(key)
+        if not (target := self._if_ready(found)):
+            raise NotReady("A model is being loaded again.")
+        return target
 
-    def _is_policy(self, name: str) -> bool:
-        return self._has_policies and name in self._policies
+    async def _load(self, key: str) -> None:
+        """On one thread for all who wait, so that the load outlives a caller who gives up."""
+        if self._waiting_for_loads >= self.settings.max_queued_calls:
+            raise Busy("Too many calls are waiting for a model to load (MAX_QUEUED_CALLS). Try again shortly.")
+        if not (load := self._loads.get(key)) or load.done():
+            load = self._loads[key] = Future()
+            load.set_running_or_notify_cancel()
+            threading.Thread(target=self._require, args=(key, load), name="loader", daemon=True).start()
+        self._waiting_for_loads += 1
+        try:
+            await asyncio.wait_for(asyncio.wrap_future(load), self.settings.max_decide_seconds)
+        except TimeoutError:
+            raise NotReady(f"{key} is still loading.") from None
+        finally:
+            self._waiting_for_loads -= 1
 
-    def _is_model(self, key: str) -> bool:
-        if self._models and key not in self._models.order:
-            self._models.refresh()
-        return self._models is not None and key in self._models.order
+    def _require(self, key: str, load: Future[object]) -> None:
+        try:
+            self._lab.refresh()
+            load.set_result(self._lab.require([key]))
+        except InputError as error:  # the policy names a model that has gone, which is not the caller's fault
+            load.set_exception(ModelError(str(error)))
+        except Exception as error:
+            load.set_exception(error)
 
-    def _cards(self) -> dict[str, dict[str, str]]:
-        return self._models.status()["models"] if self._models else {}
 
-    def _names(self) -> list[str]:
-        return [*(self._policies.names() if self._has_policies else ()), *self._cards()]
+class _Watch:
+    """Fails the future that a call awaits, once its client has gone or its time is up."""
+
+    def __init__(self, request: Request, seconds: float) -> None:
+        self.awaited: asyncio.Future[Result] | None = None
+        self._request, self._seconds = request, seconds
+        self._pending: asyncio.TimerHandle | asyncio.Task[None]
+        self._pending = asyncio.get_running_loop().call_later(min(seconds, WATCH_AFTER_SECONDS), self._start)
+
+    def end(self) -> None:
+        self._pending.cancel()
+
+    def _start(self) -> None:
+        self._pending = asyncio.create_task(self._watch())
+
+    async def _watch(self) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(leaving(self._request)(), max(0, self._seconds - WATCH_AFTER_SECONDS))
+        while not self.awaited or self.awaited.done():  # between two steps of a cascade
+            await asyncio.sleep(0)
+        self.awaited.set_exception(Stopped(f"Stopped at the time limit of {self._seconds:g} s."))
+
+
+def _keys(found: Policy | str) -> list[str]:
+    return [found] if isinstance(found, str) else list(found.models)
+
+
+def _for_caller(role: Role, error: LabError) -> LabError:
+    """Why a policy or a model fails can name a path or a server, so only the owner is told."""
+    if role == "owner" or isinstance(error, InputError | NotReady | Busy | Stopped):
+        return error
+    return ModelError("It cannot answer. The lab's owner can see why.")

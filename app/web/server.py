@@ -1,49 +1,105 @@
-"""Starting the server."""
+"""Starting and stopping the server."""
 
 import asyncio
+import gc
 import os
+import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import AsyncExitStack
+from typing import NamedTuple
 
 import uvicorn
 from fastapi import FastAPI
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ..errors import LabError
+from ..errors import InputError, LabError
 from ..lab import Lab
 from ..settings import Settings
 from .app import create_app
 from .context import Context
 from .front import front
+from .guards import Guards
+from .targets import models_to_serve
+
+DRAIN_SECONDS = 25  # docker-compose.yml and Kubernetes wait 30
+SWITCH_SECONDS = 0.001  # how long a served call waits for Python's lock each time that a study holds it; usually 0.005
 
 
-def serve(settings: Settings, port: int, announce: Callable[[str], None]) -> None:
-    """Serve until Ctrl-C. On a Space the address is Gradio's own."""
-    lab = _zero_gpu_lab(settings) if settings.spaces_zero_gpu else Lab(settings)
-    loader = lab.schedule([] if settings.spaces_zero_gpu else settings.load_order or lab.order)
-    if settings.space_id or settings.spaces_zero_gpu:
+class _Running(NamedTuple):
+    server: uvicorn.Server
+    thread: threading.Thread
+    url: str
+
+
+def serve(settings: Settings, port: int, announce: Callable[[str], None], policies_only: bool = False) -> None:
+    """Serve until SIGTERM or Ctrl-C, then finish the calls in flight. On a Space the address is Gradio's own."""
+    on_space = bool(settings.space_id or settings.spaces_zero_gpu)
+    if on_space and policies_only:
+        raise InputError("A Space needs Gradio, so it cannot serve with --policies-only.")
+    sys.setswitchinterval(SWITCH_SECONDS)
+    context = Context(_zero_gpu_lab(settings) if settings.spaces_zero_gpu else Lab(settings))
+    context.policies_only = policies_only
+    gradio = None if on_space or policies_only else _DeferredApp()
+    starter = threading.Thread(target=_start_up(context, gradio), name="start-up", daemon=True)
+    if on_space:
         from .endpoint import launch
 
-        announce(launch(Context(lab)))
+        running = _Running(*launch(context))
     else:
-        _start_here(Context(lab), port, announce)
-    loader.start()  # only now: torch and Gradio share libraries, which two threads must not import at once
-    while True:
-        time.sleep(3600)
+        app = create_app(context)
+        running = _listen(front(app, gradio, settings) if gradio else Guards(app, settings), settings, port)
+    signals: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: signals.append(number))
+    announce(running.url)
+    starter.start()
+    with context.on_shutdown:
+        _wait(lambda: bool(signals), running.thread)
+        running.server.should_exit = True
+        deadline = time.monotonic() + DRAIN_SECONDS
+        _wait(lambda: len(signals) > 1 or time.monotonic() > deadline, running.thread)
 
 
-def _start_here(context: Context, port: int, announce: Callable[[str], None]) -> None:
-    """The page comes up first, and Gradio joins it seconds later."""
-    settings, gradio = context.settings, _Latecomer()
+def _wait(enough: Callable[[], bool], thread: threading.Thread) -> None:
+    while thread.is_alive() and not enough():
+        thread.join(0.1)
+
+
+def _start_up(context: Context, gradio: "_DeferredApp | None") -> Callable[[], None]:
+    """Mark the models as loading now. The function loads those of policies, then Gradio, then the rest."""
+    lab, settings = context.lab, context.settings
+    first = [] if settings.spaces_zero_gpu else models_to_serve(context)
+    others = [] if settings.spaces_zero_gpu or context.policies_only else settings.load_order or lab.order
+    loaders = lab.schedule(first), lab.schedule(key for key in others if key not in first)
+
+    def start_up() -> None:
+        # One after another: torch and Gradio share libraries, which two threads must not import at once.
+        _run_then_freeze(loaders[0].run)
+        if gradio:
+            _run_then_freeze(lambda: gradio.load(context))
+        _run_then_freeze(loaders[1].run)
+
+    return start_up
+
+
+def _run_then_freeze(step: Callable[[], None]) -> None:
+    """A full garbage collection stops every call while it walks the libraries' objects, so it is told to skip them."""
+    step()
+    gc.collect()
+    gc.freeze()
+
+
+def _listen(app: ASGIApp, settings: Settings, port: int) -> _Running:
     address = settings.dlab_listen or settings.dlab_bind
     _check_free(address, port)
-    app = front(create_app(context), gradio, settings)
+    # uvicorn takes uvloop and httptools where they are installed.
     config = uvicorn.Config(
-        app, address, port, lifespan="off", log_level="warning", ws_max_size=settings.max_body_bytes
+        app, address, port, lifespan="off", log_level="warning", access_log=False, ws_max_size=settings.max_body_bytes
     )
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, name="server", daemon=True)
@@ -53,23 +109,24 @@ def _start_here(context: Context, port: int, announce: Callable[[str], None]) ->
         if not thread.is_alive():
             raise LabError(f"The server could not start on {address}:{port}.")
     host = "localhost" if address in ("127.0.0.1", "0.0.0.0", "::") else f"[{address}]" if ":" in address else address
-    announce(f"http://{host}:{port}")
-
-    from .endpoint import mounted
-
-    gradio.app.set_result(mounted(context))
+    return _Running(server, thread, f"http://{host}:{port}")
 
 
-class _Latecomer:
-    """An app that is not there yet. Its first request waits for it, and starts it."""
+class _DeferredApp:
+    """Gradio's app, which takes seconds to import. Its first request waits for it, and starts it."""
 
     def __init__(self) -> None:
-        self.app: Future[FastAPI] = Future()
+        self._app: Future[FastAPI] = Future()
         self._starting = asyncio.Lock()
         self._life: AsyncExitStack | None = None
 
+    def load(self, context: Context) -> None:
+        from .endpoint import mounted
+
+        self._app.set_result(mounted(context))
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        app = await asyncio.wrap_future(self.app)
+        app = await asyncio.wrap_future(self._app)
         async with self._starting:
             if self._life is None:
                 self._life = AsyncExitStack()

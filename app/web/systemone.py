@@ -1,25 +1,24 @@
 """TypeSafe's System One protocol, for every loaded model and every policy. The lab's own fields start with `x_`."""
 
 import sys
-import uuid
 from datetime import UTC, datetime
-from functools import partial
+from functools import lru_cache
 from io import BytesIO
 
-from fastapi import APIRouter, Request
-from fastapi.responses import JSONResponse
+from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
+from pydantic_core import to_json
 
-from ..decisions import Answer, Json, Limits, Question, parse_decision, read_json
+from ..decisions import Answer, Decision, Json, Limits, Question, parse_questions, parse_state, read_json
 from ..decisions.shapes import parse_as
 from ..errors import InputError, TooLarge, UnknownEncoding, quoted
-from ..serving import DEFAULT_ALIAS, Ruling, follow, follow_threshold
-from ..studies.runs.report import USUAL_THRESHOLD
+from ..serving import DEFAULT_ALIAS, Ruling
 from .access import role_of
-from .context import Ctx, leaving
+from .direct import direct, json_reply
 from .guards import PROTOCOL_BODY_BYTES
-from .replies import REQUEST_ID
-from .served import Served, by_role
+from .replies import request_id
+from .served import served_calls
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -27,10 +26,12 @@ else:
     from backports import zstd
 
 LIMITS = Limits(questions=64, options=255, question_chars=16_000, option_chars=2000)
+USUAL_THRESHOLD = 0.8
+SMALL_BODY_BYTES = 65_536  # parsed on the event loop, and its questions are remembered
 ZSTD_WINDOW_BITS = 23  # the most that HTTP's zstd coding may use (RFC 9659)
 STARTED = datetime.now(UTC).date().isoformat()
 
-router = APIRouter(prefix="/v1")
+router = APIRouter(prefix="/v1", tags=["Serving"])
 
 
 class Call(BaseModel):
@@ -40,42 +41,43 @@ class Call(BaseModel):
     x_threshold: float | None = Field(None, ge=0, le=1, strict=True)
 
 
-@router.post("/systemone")
-async def system_one(request: Request, ctx: Ctx) -> JSONResponse:
-    served = _served(request, ctx)
-    work = partial(_answer, served, await request.body(), request.headers.get("content-encoding", ""))
-    return _reply(await ctx.with_models(leaving(request), work))
+@router.post("/systemone", openapi_extra=direct(Call))
+async def system_one(request: Request) -> Response:
+    """Answers by a policy or a bare model, each with whether to act on it."""
+    served, encoding = served_calls(request), request.headers.get("content-encoding", "").strip().lower()
+    text = _decoded(await request.body(), encoding, max(PROTOCOL_BODY_BYTES, served.settings.max_body_bytes))
+    call, decision = _parse(text) if len(text) <= SMALL_BODY_BYTES else await run_in_threadpool(_parse, text)
+    target = await served.find(request, call.model or DEFAULT_ALIAS)
+    if target.policy and call.x_threshold is not None:
+        raise InputError("A policy has its own thresholds. Leave x_threshold out.", ("x_threshold",))
+    threshold = USUAL_THRESHOLD if call.x_threshold is None else call.x_threshold
+    outcome = await served.answer(request, target, decision, len(text), threshold)
+    answers = {name: _shown(question, outcome.rulings[name]) for name, question in decision.questions.items()}
+    usage = {"input_tokens": outcome.tokens, "output_tokens": 0}
+    reply = {"model": target.name, "answers": answers, "usage": usage, "x_revision": target.revision}
+    return json_reply(reply, request_id())
 
 
 @router.get("/models")
-def models(request: Request, ctx: Ctx) -> JSONResponse:
-    cards = _served(request, ctx).cards()
-    return _reply({"models": [{"name": name, "description": cards[name], "release_date": STARTED} for name in cards]})
+def models(request: Request) -> Response:
+    """The names that `model` can be."""
+    found = served_calls(request).names[role_of(request.scope)].descriptions()
+    listed = [{"name": name, "description": found[name], "release_date": STARTED} for name in found]
+    return json_reply({"models": listed}, request_id())
 
 
-def _served(request: Request, ctx: Ctx) -> Served:
-    return ctx.owner.service(by_role)[role_of(request.scope)]
-
-
-def _reply(content: Json) -> JSONResponse:
-    return JSONResponse(content, headers={REQUEST_ID: uuid.uuid4().hex})
-
-
-def _answer(served: Served, body: bytes, encoding: str) -> Json:
-    text = _decoded(body, encoding.strip().lower(), max(PROTOCOL_BODY_BYTES, served.lab.settings.max_body_bytes))
+def _parse(text: bytes) -> tuple[Call, Decision]:
     call = parse_as(Call, read_json(text, "The body"))
-    decision = parse_decision(call.state, call.questions, LIMITS)
-    target = served.find(call.model or DEFAULT_ALIAS)
-    if isinstance(target, str):
-        threshold = USUAL_THRESHOLD if call.x_threshold is None else call.x_threshold
-        name, outcome = target, follow_threshold(served.lab, target, threshold, decision)
-    elif call.x_threshold is None:
-        with served.hiding_causes():
-            name, outcome = target.name, follow(served.lab, target, decision)
-    else:
-        raise InputError("A policy has its own thresholds. Leave x_threshold out.", ("x_threshold",))
-    answers = {key: _shown(question, outcome.rulings[key]) for key, question in decision.questions.items()}
-    return {"model": name, "answers": answers, "usage": {"input_tokens": outcome.tokens, "output_tokens": 0}}
+    state = parse_state(call.state)
+    if len(text) > SMALL_BODY_BYTES:
+        return call, Decision(state, parse_questions(call.questions, LIMITS))
+    return call, Decision(state, _remembered_questions(to_json(call.questions)))
+
+
+@lru_cache(maxsize=128)
+def _remembered_questions(text: bytes) -> dict[str, Question]:
+    """A client sends the same questions with every call."""
+    return parse_questions(read_json(text, "The questions"), LIMITS)
 
 
 def _decoded(body: bytes, encoding: str, limit: int) -> bytes:

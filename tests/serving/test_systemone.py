@@ -1,6 +1,5 @@
 import gzip
 import json
-import threading
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -79,6 +78,16 @@ def test_a_model_that_loads_later_does_not_take_the_default(lab_with):
     assert call(http).json()["model"] == "second"
 
 
+def test_the_revision_changes_with_the_model(lab_with, tmp_path):
+    lab = lab_with()
+    http = client(lab)
+    before = call(http).json()["x_revision"]
+    assert call(http).json()["x_revision"] == before
+    keyword_model(tmp_path / "models/first", window=21)
+    lab.schedule(["first"]).run()
+    assert call(http).json()["x_revision"] != before
+
+
 def test_the_default_can_be_set(lab_with):
     assert call(client(lab_with(default_model="Second"))).json()["model"] == "second"
     misspelt = call(client(lab_with(default_model="secnod")))
@@ -95,7 +104,7 @@ def test_a_new_folder_is_served_without_a_restart_unless_load_order_leaves_it_ou
 def test_a_caller_who_runs_out_of_time_does_not_spoil_the_load_that_it_began(lab_with, tmp_path):
     keyword_model(tmp_path / "models/slow", delay=0.3)
     lab = lab_with(max_decide_seconds=1e-6)
-    assert call(client(lab), model="slow").status_code == 409
+    assert call(client(lab), model="slow").status_code == 503
     assert lab.load("slow") == ["slow"]
 
 
@@ -122,21 +131,6 @@ def test_other_errors_have_a_type_and_a_message(http, changes, status, named):
     reply = call(http, **changes)
     assert (reply.status_code, set(reply.json()["detail"])) == (status, {"error_type", "message"})
     assert named in reply.json()["detail"]["message"]
-
-
-def test_a_busy_lab_says_when_to_try_again(lab_with):
-    lab, release = lab_with(max_pending_decides=1), threading.Event()
-    http, replies = client(lab), []
-    threading.Thread(target=lab.on_device, args=(release.wait,)).start()
-
-    def one_call():
-        replies.append(call(http))
-        release.set()
-
-    callers = [threading.Thread(target=one_call) for _ in range(2)]
-    for step in (threading.Thread.start, threading.Thread.join):
-        list(map(step, callers))
-    assert [(reply.status_code, reply.headers.get("retry-after")) for reply in replies] == [(429, "1"), (200, None)]
 
 
 BODY = json.dumps(CALL).encode()

@@ -37,7 +37,14 @@ def wait_until(condition, seconds=120):
 
 @contextmanager
 def serving(command=None, **env):
-    """Yield the server's address once no model is loading. Keywords are environment variables, in any letter case.
+    """Yield the server's address once no model is loading."""
+    with server_process(command, **env) as (url, _):
+        yield url
+
+
+@contextmanager
+def server_process(command=None, options=(), **env):
+    """Yield the server's address and its process. Keywords are environment variables, in any letter case.
 
     DLAB_DATA and MODELS_DIR are the test's own; in a fixture of wider scope they are fresh folders, unless given.
     """
@@ -49,7 +56,7 @@ def serving(command=None, **env):
             del fresh["HF_HUB_CACHE"]
         given = {name.upper(): str(value) for name, value in env.items()}
         variables = fresh | os.environ | {"GRADIO_SERVER_PORT": str(port)} | given
-        arguments = [*(command or COMMAND), "serve", "--port", str(port)]
+        arguments = [*(command or COMMAND), "serve", "--port", str(port), *options]
         process = subprocess.Popen(arguments, env=variables, cwd=folder, stdout=log, stderr=log)
 
         def output():
@@ -59,12 +66,14 @@ def serving(command=None, **env):
         def settled():
             assert process.poll() is None, output()
             with suppress(httpx.TransportError):
-                return all(card["status"] != "loading" for card in http.get("/api/status").json()["models"].values())
+                cards = http.get("/api/status").json().get("models", {})
+                return all(card["status"] != "loading" for card in cards.values())
 
         try:
-            with httpx.Client(base_url=url) as http:
+            key = {"authorization": f"Bearer {variables['DLAB_KEY']}"} if "DLAB_KEY" in variables else {}
+            with httpx.Client(base_url=url, headers=key) as http:
                 wait_until(settled)
-            yield url
+            yield url, process
         finally:
             process.kill()
             process.wait()

@@ -1,6 +1,7 @@
 """Keys, visitors and reverse proxies."""
 
 import json
+import re
 import shutil
 import time
 from pathlib import Path
@@ -77,7 +78,8 @@ def test_a_route_is_closed_unless_it_is_listed(routes):
     http = client(Lab(**KEYS))
     for headers, listed, refusal in (({}, access.VISITOR_ROUTES, 401), (bearer(POLICY_KEY), access.POLICY_ROUTES, 403)):
         for method, path in [*routes, ("GET", "/api/added-later")]:
-            if f"{method} {path}" not in listed.splitlines() and not (path.startswith("/envs/") and not headers):
+            is_listed = re.sub(r"{\w+}", "", f"{method} {path}") in re.sub(r"{\w+}", "", listed).splitlines()
+            if not is_listed and not (path.startswith("/envs/") and not headers):
                 assert http.request(method, path, headers=headers).status_code == refusal, (method, path)
 
 

@@ -73,7 +73,7 @@ def test_the_body_limit_is_exact_and_holds_when_chunked(http):
     assert http.post("/api/decide", content=body).status_code == 200
     for content in (body + b" ", iter([body, b" "])):
         reply = http.post("/api/decide", content=content)
-        assert reply.status_code == 413 and "262,144 bytes, which is the limit (MAX_BODY_BYTES)" in reply.json()["error"]
+        assert reply.status_code == 413 and "262,144 bytes, which is the limit (MAX_BODY" in reply.json()["error"]
 
 
 def test_uploads_and_options_have_their_own_limits(make_client):

@@ -1,10 +1,15 @@
 """The server that users start, through real clients."""
 
 import json
+import re
+import shutil
 import socket
+import subprocess
+import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from http.client import HTTPConnection
 from pathlib import Path
 
 import httpx
@@ -12,11 +17,13 @@ import pytest
 from gradio_client import Client
 from gradio_client.exceptions import AppError
 
+import decisionlab
 from decisionlab import Lab
 from support.checkpoints import TRUSTED, keyword_model, tiny_laya
 from support.cli import cli
 from support.decisions import DECISION, QUESTIONS, STATE
-from support.server import serving, wait_until
+from support.helpdesk import DESCRIBED, tickets, write_csv
+from support.server import server_process, serving, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -116,6 +123,45 @@ def test_work_ends_when_its_client_has_gone(http):
         with suppress(httpx.ReadTimeout):
             http.post("/api/stream", json={"decisions": [DECISION] * 200, "models": ["slower"]}, timeout=0.1)
     wait_until(lambda: http.post("/api/decide", json=DECISION | {"models": ["quick"]}).status_code == 200, seconds=30)
+
+
+def test_with_a_key_jevcompat_passes_and_gradio_tells_the_owner_from_a_visitor(tmp_path):
+    keyword_model(tmp_path / "models/quick")
+    shutil.copytree(Path(__file__).parents[1] / "fixtures/arthur-v1", tmp_path / "models/trained")
+    with serving(dlab_key="a-key", load_order="quick,trained", trusted_modeling_sha256=TRUSTED) as url:
+        checker = [Path(sys.executable).with_name("jevcompat"), "test", url, "--key", "a-key"]
+        checked = subprocess.run(checker, capture_output=True, encoding="utf-8").stdout
+        must, musts, should, shoulds = re.search(r"MUST (\d+)/(\d+), SHOULD (\d+)/(\d+)", checked).groups()
+        assert (must, should) == (musts, shoulds) and int(must) + int(should) > 45, checked
+        arguments = STATE, json.dumps(QUESTIONS), "trained"
+        owner = Client(url, headers={"Authorization": "Bearer a-key"}, verbose=False)
+        assert "answers" in owner.predict(*arguments, api_name="/decide")["results"]["trained"]
+        with pytest.raises(AppError, match="Unknown model"):
+            Client(url, verbose=False).predict(*arguments, api_name="/decide")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to catch")
+def test_policies_only_serves_nothing_else_and_sigterm_finishes_the_calls_in_flight(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRUSTED_MODELING_SHA256", TRUSTED)
+    keyword_model(tmp_path / "models/desk_model", delay=0.005)
+    keyword_model(tmp_path / "models/other")
+    run = decisionlab.run(write_csv("a.csv", tickets(150)), "desk_model", questions={"team": DESCRIBED})
+    decisionlab.deploy(run["run_id"], "desk")
+    body = {"model": "desk", "state": "refund my invoice", "questions": {"team": DESCRIBED}}
+    with server_process(options=["--policies-only"]) as (url, process), httpx.Client(base_url=url) as http:
+        assert http.post("/v1/systemone", json=body).json()["answers"]["team"]["x_action"] == "act"
+        assert http.post("/v1/systemone", json=body | {"model": "other"}).status_code == 404
+        assert [http.get(path).status_code for path in ("/api/health", "/", "/api/runs", "/config")] == [
+            200,
+            *[404] * 3,
+        ]
+        connections = [HTTPConnection(url.removeprefix("http://")) for _ in range(100)]
+        for connection in connections:
+            connection.request("POST", "/v1/systemone", json.dumps(body))
+        http.get("/api/health")
+        process.terminate()
+        assert [connection.getresponse().status for connection in connections] == [200] * 100
+        assert process.wait(20) == 0
 
 
 def test_a_port_in_use_is_one_sentence():
