@@ -13,7 +13,9 @@ def load_with_progress(lab: Lab, models: Models) -> None:
         def watch() -> None:
             while not loaded.wait(0.2):
                 for card in lab.status()["models"].values():
-                    if card["status"] == "loading":
+                    if card.get("wait_seconds"):
+                        progress(f"{card['name']}: Waiting {card['wait_seconds']} s for its rate limit")
+                    elif card["status"] == "loading":
                         share = card["progress"]
                         progress(f"{card['name']}: {card['step']}", share or 0, 0 if share is None else 1)
 

@@ -1,20 +1,23 @@
 """Remote models against Laya's real server, and against servers that misbehave."""
 
 import json
-import socket
 import threading
 import time
 from email.utils import formatdate
 
 import pytest
+from tenacity import wait_none
 
+import decisionlab
 from decisionlab.backends.families.drift_set import drift_decisions
-from decisionlab.backends.remote import client as endpoint
+from decisionlab.backends.remote import base, client, rate_limit
 from decisionlab.stopping import Stop
 from support.asking import QUESTIONS, STATE, ask, card, flags, probabilities, trusting_lab
 from support.checkpoints import keyword_model
-from support.mock_http import Reply, mock_server
-from support.server import free_port, wait_until
+from support.mock_http import Reply, mock_server, running
+from support.providers import gemini_limit, openrouter_error, through_openrouter
+from support.server import free_port
+from support.tickets import write_tickets
 
 KEY = "sk-live-0123456789abcdef"
 
@@ -41,17 +44,10 @@ def server():
         yield mock
 
 
-@pytest.fixture
-def pauses(monkeypatch):
-    """The waits between tries, recorded instead of waited."""
-    asked, real = [], endpoint._pause_after
-
-    def record(error, attempt):
-        asked.append(pause := real(error, attempt))
-        return pause and (pause if pause > endpoint.MAX_WAIT_SECONDS else 0)
-
-    monkeypatch.setattr(endpoint, "_pause_after", record)
-    return asked
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch):
+    monkeypatch.setattr(client, "BACKOFF", wait_none())
+    monkeypatch.setattr(rate_limit, "FIRST_PAUSE_SECONDS", 0.01)
 
 
 def ready(tmp_path, server, extra=""):
@@ -63,21 +59,21 @@ def ready(tmp_path, server, extra=""):
 
 @pytest.fixture
 def laya_server(tiny_models, monkeypatch):
-    import uvicorn
     from laya import Router
     from laya.serve import create_app
 
     monkeypatch.setenv("LAYA_API_KEY", KEY)
     router = Router(models={"english": str(tiny_models / "tiny_laya")}, device="cpu")
     router.preload(["english"])
-    running = uvicorn.Server(uvicorn.Config(create_app(router), log_level="critical"))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = threading.Thread(target=running.run, args=([listener],))
-        thread.start()
-        wait_until(lambda: running.started)
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        running.should_exit = True
-        thread.join()
+    with running(create_app(router)) as url:
+        yield url
+
+
+def test_a_run_against_layas_server(laya_server, tmp_path):
+    lab = lab_for(tmp_path, laya_server, 'model = "english"\napi_key_env = "LAYA_API_KEY"')
+    report = decisionlab.run(write_tickets(count=24), "far", lab=lab)
+    assert report["cases"] == 24 and report["verdict"]
+    assert "could not" not in str(report["verdict"])
 
 
 def test_layas_server_gives_the_local_answers_and_its_cuts(laya_server, tiny_lab, tmp_path):
@@ -108,6 +104,9 @@ def test_the_revision_follows_the_model_behind_an_alias(server, tmp_path):
     server.respond = lambda request: healthy(request, "jev-2")
     ask(lab, "far")
     assert "jev-2" in lab.facts("far").revision
+    server.respond = lambda request: healthy(request, "jev-latest")
+    ask(lab, "far")
+    assert lab.facts("far").revision == f"jev-latest at {server.url}"
 
 
 def test_decisions_are_asked_at_once(server, tmp_path):
@@ -134,18 +133,43 @@ def test_an_unusable_key(server, tmp_path, monkeypatch, value, error):
 
 
 @pytest.mark.parametrize(
-    ("headers", "pause"),
+    "limit",
     [
-        (lambda: {"Retry-After": 7}, 7),
-        (lambda: {"Retry-After": 7, "retry-after-ms": 250}, 0.25),
-        (lambda: {"Retry-After": formatdate(time.time() + 20, usegmt=True)}, pytest.approx(15, abs=5)),
+        lambda: Reply({}, 429, {"Retry-After": 50}),
+        lambda: Reply({}, 429, {"Retry-After": 7, "retry-after-ms": 50_000}),
+        lambda: Reply({}, 429, {"Retry-After": formatdate(time.time() + 50, usegmt=True)}),
+        lambda: Reply({}, 503, {"Retry-After": 50}),
+        lambda: gemini_limit(50),
+        lambda: through_openrouter(gemini_limit(50)),
+        lambda: openrouter_error(429, "Slow down", headers={"X-RateLimit-Reset": f"{time.time() * 1000 + 50_000:.0f}"}),
     ],
 )
-def test_a_rate_limit_is_waited_out(server, tmp_path, pauses, headers, pause):
+def test_nothing_is_sent_during_a_wait_that_the_server_asks_for(server, tmp_path, limit):
     lab = ready(tmp_path, server)
-    server.respond = lambda request: healthy(request) if server.requests[1:] else Reply({}, 429, headers())
+    server.respond = lambda _: limit()
+    assert all("limiting the rate" in ask(lab, "far")["error"] for _ in range(3))
+    assert len(server.requests) == 1
+    assert card(lab, "far")["wait_seconds"] == pytest.approx(50, abs=5)
+
+
+def test_a_short_wait_is_counted_as_a_call_and_not_as_the_models_time(server, tmp_path):
+    lab = ready(tmp_path, server)
+    server.respond = lambda request: healthy(request) if server.requests[1:] else gemini_limit(0.3)
+    result = ask(lab, "far")
+    assert result["calls"] == 2
+
+
+def test_a_greeting_outlasts_a_rate_limit_and_settles_the_identity(server, tmp_path):
+    server.respond = lambda request: healthy(request) if server.requests[4:] else gemini_limit(0.01)
+    assert "as jev-1" in card(lab_for(tmp_path, server.url), "far")["revision"]
+
+
+def test_a_server_that_was_down_is_tried_again_when_named(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(base, "GREET_AGAIN_SECONDS", 0)
+    lab, server.respond = lab_for(tmp_path, server.url), lambda _: Reply({}, 502)
+    assert card(lab, "far")["status"] == "error"
+    server.respond = healthy
     assert "answers" in ask(lab, "far")
-    assert pauses == [pause]
 
 
 @pytest.mark.parametrize(
@@ -161,11 +185,14 @@ def test_a_rate_limit_is_waited_out(server, tmp_path, pauses, headers, pause):
         (Reply(b"[" * 100_000), 1, "not a JSON object"),
         (Reply(b" " * 5 * 2**20), 1, "larger than 4 MB"),
         (Reply({"code": -1}), 1, "has no answers"),
+        (Reply({"code": -1, "message": "Quota used up"}), 1, "(HTTP 200). Quota used up"),
+        (Reply({"detail": {"error_type": "authentication_error", "message": "No API key"}}, 403), 1, "refused the key"),
+        (Reply({"error": f"No route for {KEY[:15]}..."}, 404), 1, "No route for [key]"),
         (Reply({"answers": {"team": {"probs": {KEY + "\ud800": 1}}}}), 1, "unknown option '[key]?'"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_bad_reply_spoils_only_its_own_answers(server, tmp_path, monkeypatch, pauses, reply, tries, error):
+def test_a_bad_reply_spoils_only_its_own_answers(server, tmp_path, monkeypatch, reply, tries, error):
     monkeypatch.setenv("FAR_KEY", KEY)
     keyword_model(tmp_path / "models" / "near")
     lab = ready(tmp_path, server, 'api_key_env = "FAR_KEY"')
@@ -173,7 +200,7 @@ def test_a_bad_reply_spoils_only_its_own_answers(server, tmp_path, monkeypatch, 
     results = lab.decide(STATE, QUESTIONS, "far,near")["results"]
     assert error in results["far"]["error"]
     assert KEY[:12] not in str(results)
-    assert len(server.requests) == tries
+    assert len(server.requests) == results["far"]["calls"] == tries
     assert results["near"]["answers"]["team"]["choice"] == "bug"
 
 
@@ -188,6 +215,7 @@ def test_a_silent_server_meets_the_time_limit_or_a_cancel(server, tmp_path):
     over, stop = threading.Event(), Stop()
     server.respond = lambda _: (over.wait(60), Reply())[1]
     assert "no answer within 0.05 s." in ask(lab_for(tmp_path, server.url, "timeout = 0.05"), "far")["error"]
+    assert len(server.requests) <= 1
 
     server.respond = healthy
     lab = ready(tmp_path, server, "timeout = 600")

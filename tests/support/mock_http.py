@@ -1,10 +1,15 @@
-"""A scripted HTTP server on loopback."""
+"""HTTP servers on loopback: a scripted one, or a real app."""
 
 import json
+import socket
 import threading
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import uvicorn
+
+from support.server import wait_until
 
 
 @dataclass
@@ -61,3 +66,18 @@ def mock_server(respond):
             yield mock
         finally:
             server.shutdown()
+
+
+@contextmanager
+def running(app):
+    """Yield the address of an ASGI app, served on a thread."""
+    server = uvicorn.Server(uvicorn.Config(app, log_level="critical"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        wait_until(lambda: server.started)
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()

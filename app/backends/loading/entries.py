@@ -52,6 +52,7 @@ class Server(_Entry):
     api_key_env: Annotated[str, AfterValidator(_variable)] = ""
     timeout: float = Field(default=60, gt=0, le=3600)
     retries: int = Field(default=2, ge=0, le=10)
+    router: bool = False  # the server picks a model for each call
     body: dict[str, JsonValue] = {}
 
     @property

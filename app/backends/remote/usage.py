@@ -14,6 +14,7 @@ class Usage:
     calls: int = 0  # retries and failures included
     input_tokens: int = 0
     output_tokens: int = 0
+    waited_seconds: float = 0  # between tries
 
 
 _usage: ContextVar[Usage] = ContextVar("usage")
