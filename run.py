@@ -1,4 +1,4 @@
-"""Start DecisionLab from a fresh clone. Needs only Python 3.11 or later.
+"""Start DecisionLab from a fresh clone. Needs only Python, 3.11 to 3.14.
 
 python run.py            install into .venv, then serve http://localhost:9910
 python run.py test       install what the tests need, then run them; further arguments go to pytest
@@ -7,9 +7,12 @@ python run.py ARGUMENTS  any `decisionlab` command, such as --help
 
 import hashlib
 import os
+import platform
+import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 import venv
 from pathlib import Path
 
@@ -18,6 +21,10 @@ VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 CPU_TORCH_INDEX = "https://download.pytorch.org/whl/cpu"
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+SUPPORTED = (
+    "Python 3.11 to 3.14, on Linux (x86-64 or Arm, glibc 2.28 or later), macOS 14 or later on Apple silicon, "
+    "or Windows on x86-64. Elsewhere, use Docker: docs/deployment.md shows how"
+)
 
 
 def pip_install(*arguments: str) -> bool:
@@ -26,33 +33,84 @@ def pip_install(*arguments: str) -> bool:
     return subprocess.run(command, cwd=ROOT, stdout=sys.stderr).returncode == 0
 
 
-def torch_index() -> str:
+def unsupported() -> str:
+    """What this machine is, if the pinned packages have no wheels for it."""
+    system, machine = platform.system(), platform.machine().lower()
+    if not (3, 11) <= sys.version_info[:2] <= (3, 14):
+        return f"Python {sys.version_info[0]}.{sys.version_info[1]}"
+    if sys.maxsize < 2**32:
+        return "a 32-bit Python"
+    if system == "Darwin":
+        if machine != "arm64":
+            return "an Intel Mac, or a Python built for one"
+        release = platform.mac_ver()[0]
+        return "" if numbers(release) >= [14] else f"macOS {release}"
+    if system == "Windows":  # `machine` is the processor's, also under emulation
+        return "" if sysconfig.get_platform() == "win-amd64" else "Windows on Arm"
+    if system != "Linux" or machine not in ("x86_64", "aarch64"):
+        return f"{system} on {machine}"
+    library, release = platform.libc_ver()
+    return "" if library == "glibc" and numbers(release) >= [2, 28] else "Linux without glibc 2.28 or later"
+
+
+def numbers(version: str) -> "list[int]":
+    return [int(part) for part in re.findall(r"\d+", version)]
+
+
+def chosen_torch_index() -> str:
+    """From the environment, or from .env, which Docker Compose reads it from too."""
+    text = Path(".env").read_text(encoding="utf-8-sig", errors="replace") if Path(".env").is_file() else ""
+    written = re.findall(r"""^\s*(?:export\s+)?TORCH_INDEX_URL[ \t]*=[ \t]*["']?([^\s"']*)""", text, re.MULTILINE)
+    return os.environ.get("TORCH_INDEX_URL", written[-1] if written else "")
+
+
+def usual_torch_index() -> str:
     """Linux's default torch brings gigabytes of CUDA: avoid it without a GPU, unless pip has a source of its own."""
     own_source = any(name in os.environ for name in ("PIP_INDEX_URL", "PIP_FIND_LINKS", "PIP_NO_INDEX"))
-    cpu_only = sys.platform == "linux" and not shutil.which("nvidia-smi")
-    return os.environ.get("TORCH_INDEX_URL", CPU_TORCH_INDEX if cpu_only and not own_source else "")
+    return CPU_TORCH_INDEX if sys.platform == "linux" and not shutil.which("nvidia-smi") and not own_source else ""
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def is_done(stamp: str, digest: str) -> bool:
+    return (VENV / stamp).exists() and (VENV / stamp).read_text(encoding="ascii") == digest
 
 
 def install(extra: str) -> None:
-    """Install the pinned set, unless this clone already has it."""
-    pins = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
-    digest = hashlib.sha256(pins + bytes(ROOT)).hexdigest()
-    stamp = VENV / f"installed-{extra or 'lab'}"
-    if PYTHON.exists() and stamp.exists() and stamp.read_text(encoding="ascii") == digest:
+    """Install the pinned set, unless this clone already has it. A torch that was chosen stays until another is."""
+    digest = sha256(
+        b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt")) + bytes(ROOT)
+    )
+    stamp, index = f"installed-{extra or 'lab'}", chosen_torch_index()
+    other_torch = bool(index) and not is_done("torch-index", sha256(index.encode()))
+    if PYTHON.exists() and is_done(stamp, digest) and not other_torch:
         return
+    machine = unsupported()
+    if machine:
+        sys.exit(f"DecisionLab's packages are not built for {machine}. It runs on {SUPPORTED}.")
     print("Installing into .venv. This takes a few minutes, once.", file=sys.stderr)
     try:
         venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
     except subprocess.CalledProcessError:
         sys.exit("Python could not make .venv. On Debian and Ubuntu, install the package python3-venv.")
-    if index := torch_index():
-        pip_install("--no-deps", "--index-url", index, "torch")  # if this fails, the next step brings torch
+    if index:
+        # Builds differ only in their local version, so pip would keep the one that is there.
+        if not pip_install("--no-deps", *(["--force-reinstall"] if other_torch else []), "--index-url", index, "torch"):
+            sys.exit("TORCH_INDEX_URL has no torch of the pinned version for this machine; pip's reason is above.")
+    elif usual_torch_index():
+        pip_install(
+            "--no-deps", "--index-url", usual_torch_index(), "torch"
+        )  # if this fails, the next step brings torch
     if not pip_install("-e", f".[{extra}]" if extra else "."):
         sys.exit("The install failed; pip's reason is above. Run the same command to try again.")
     if extra == "test" and not any(map(shutil.which, BROWSERS)):
         subprocess.run([str(PYTHON), "-m", "playwright", "install", "chromium"])
-    for done in (stamp, VENV / "installed-lab"):
-        done.write_text(digest, encoding="ascii")
+    for done in (stamp, "installed-lab"):
+        (VENV / done).write_text(digest, encoding="ascii")
+    if index:
+        (VENV / "torch-index").write_text(sha256(index.encode()), encoding="ascii")
 
 
 def hand_over(*arguments: str) -> None:
@@ -63,8 +121,6 @@ def hand_over(*arguments: str) -> None:
 
 
 def main(arguments: list[str]) -> None:
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit(f"DecisionLab needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
     if arguments[:1] == ["test"]:
         install("test")
         os.chdir(ROOT)

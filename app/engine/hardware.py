@@ -4,26 +4,54 @@ import math
 import os
 import platform
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import torch
 
-from ..errors import ModelError
+from ..errors import ModelError, explain
 from ..settings import Settings
 
 CGROUP = Path("/sys/fs/cgroup")
 _TORCH_THREADS = torch.get_num_threads()  # torch's own choice: one for each physical core
+_OTHER_BUILD = "For an older card, set TORCH_INDEX_URL to a build for an older CUDA, and start run.py again."
 
 
 def pick_device(settings: Settings) -> str:
     """The device that models load on. Also sizes torch's threads, unless OMP_NUM_THREADS does."""
     if not os.environ.get("OMP_NUM_THREADS"):
         torch.set_num_threads(min(_TORCH_THREADS, usable_cores()))
-    if settings.device != "cpu" and torch.cuda.is_available():
+    if settings.device == "cpu":
+        return "cpu"
+    if torch.cuda.is_available() and not _gpu_fault(settings):
         return "cuda"
-    if settings.device == "cuda":
-        raise ModelError("DEVICE is cuda, but torch finds no GPU.", "Install a CUDA build of torch, or unset DEVICE.")
-    return "cpu"
+    if settings.device == "auto":
+        return "cpu"
+    if fault := _gpu_fault(settings):
+        raise ModelError(f"DEVICE is cuda, but {fault}.", f"{_OTHER_BUILD} Or unset DEVICE.")
+    raise ModelError("DEVICE is cuda, but torch finds no GPU.", "Install a CUDA build of torch, or unset DEVICE.")
+
+
+def device_note(settings: Settings) -> str:
+    """For a model's card: why it runs on the CPU although there is a GPU."""
+    fault = _gpu_fault(settings)
+    return f"It runs on the CPU, because {fault}. {_OTHER_BUILD}" if fault else ""
+
+
+def _gpu_fault(settings: Settings) -> str:
+    """On ZeroGPU, nothing can run on the GPU while models load."""
+    in_use = settings.device != "cpu" and not settings.spaces_zero_gpu and torch.cuda.is_available()
+    return _first_kernel_fault() if in_use else ""
+
+
+@cache
+def _first_kernel_fault() -> str:
+    """torch calls a GPU available even when its build has no code for it."""
+    try:
+        torch.ones(1, device="cuda").item()
+    except RuntimeError as error:
+        return f"torch {torch.__version__} cannot run on the GPU ({explain(error).rstrip('.')})"
+    return ""
 
 
 def usable_cores(cgroup: Path = CGROUP) -> int:

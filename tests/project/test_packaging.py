@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from importlib.metadata import requires, version
 from pathlib import Path
 
 import yaml
@@ -38,6 +39,22 @@ def test_the_space_installs_the_pinned_lab():
     assert space.keys() == LAB.keys() - {"spaces"}
     assert space.pop("torch") == LAB["torch"]
     assert {name: str(line.specifier) for name, line in space.items()} == {name: f"=={PINS[name]}" for name in space}
+
+
+def test_the_pins_suit_the_extras_that_a_spaces_builder_adds():
+    assert version("gradio") == PINS["gradio"]
+    needs = map(Requirement, requires("gradio"))
+    extras = [
+        need for need in needs if need.marker and any(need.marker.evaluate({"extra": e}) for e in ("oauth", "mcp"))
+    ]
+    assert "pydantic" in [need.name for need in extras]
+    for need in extras:
+        pin = PINS.get(canonicalize_name(need.name))
+        assert pin is None or need.specifier.contains(pin), need
+
+
+def test_no_pin_ties_torch_to_one_cuda():
+    assert not [name for name in PINS if re.match("cuda-|nvidia-|triton$", name)]
 
 
 def test_the_container_installs_the_lab_and_its_tests():
