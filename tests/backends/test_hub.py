@@ -1,6 +1,10 @@
 """The real Hub client, against a small Hub on loopback."""
 
 import hashlib
+import os
+import shutil
+import subprocess
+import sys
 import threading
 from urllib.parse import unquote, urlsplit
 
@@ -8,6 +12,7 @@ import pytest
 
 from decisionlab.backends.handle import _Loading
 from support.asking import ask, card, probabilities, trusting_lab
+from support.checkpoints import TRUSTED, keyword_model
 from support.mock_http import Reply, mock_server
 from support.server import free_port
 
@@ -16,7 +21,7 @@ TOKEN = "hf_secretSecretSecret"
 CLUTTER = ["README.md", "pytorch_model.bin", "onnx/model.onnx", "compact-int8/model.safetensors", "other.py"]
 
 
-def serve(folder, prefix=""):
+def serve(folder, prefix="", commit=COMMIT):
     paths = (path for path in folder.rglob("*") if path.is_file())
     files = {prefix + path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
     files |= {name: name.encode() for name in CLUTTER}
@@ -24,14 +29,14 @@ def serve(folder, prefix=""):
     def respond(request):
         path = unquote(urlsplit(request.path).path)
         if "/resolve/" in path:
-            content = files[path.partition(f"/{COMMIT}/")[2]]
-            return Reply(content, headers={"ETag": hashlib.sha1(content).hexdigest(), "X-Repo-Commit": COMMIT})
+            content = files[path.partition(f"/{commit}/")[2]]
+            return Reply(content, headers={"ETag": hashlib.sha1(content).hexdigest(), "X-Repo-Commit": commit})
         if "/tree/" in path:
             oids = {name: hashlib.sha1(content).hexdigest() for name, content in files.items()}
             return Reply(
                 [{"type": "file", "path": name, "size": len(files[name]), "oid": oids[name]} for name in files]
             )
-        return Reply({"id": "me/mine", "sha": COMMIT, "siblings": [{"rfilename": name} for name in files]})
+        return Reply({"id": "me/mine", "sha": commit, "siblings": [{"rfilename": name} for name in files]})
 
     return respond
 
@@ -66,7 +71,7 @@ def test_downloads_only_what_it_reads_then_starts_without_the_network(hub, tiny_
     hub.respond = serve(tiny_models / key)
     lab = mine(tmp_path, kind)
     assert probabilities(ask(lab, "mine")) == probabilities(ask(tiny_lab, key))
-    assert lab.facts("mine").revision == COMMIT
+    assert lab.facts("mine").revision == tiny_lab.facts(key).revision
     assert not [request.path for request in hub.requests if request.path.endswith(tuple(CLUTTER))]
     assert {request.headers["Authorization"] for request in hub.requests} == {f"Bearer {TOKEN}"}
 
@@ -75,11 +80,41 @@ def test_downloads_only_what_it_reads_then_starts_without_the_network(hub, tiny_
     assert not hub.requests
 
 
+def test_a_download_of_another_subfolder_moves_neither_the_files_nor_the_revision(hub, copy, tmp_path, monkeypatch):
+    repo, later = copy("keyword", to=".repo"), "beef" + "0" * 36
+    keyword_model(repo / "other", seed=1)
+    hub.respond = serve(repo)
+    before = card(mine(tmp_path, "arthur"), "mine")["revision"]
+
+    hub.respond = serve(repo, commit=later)
+    assert card(mine(tmp_path, "arthur", 'subfolder = "other"'), "mine")["revision"] != before
+    with monkeypatch.context() as offline:
+        offline.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+        lab = mine(tmp_path, "arthur")
+        assert card(lab, "mine")["revision"] == before
+
+    shutil.rmtree(tmp_path / "hub")
+    assert card(mine(tmp_path, "arthur"), "mine")["revision"] == before
+    shutil.rmtree(tmp_path / "hub")
+    hub.respond = serve(keyword_model(repo, seed=2), commit="feed" + "0" * 36)
+    assert card(mine(tmp_path, "arthur"), "mine")["revision"] != before
+
+
+def test_hf_home_in_dotenv_is_where_downloads_go(hub, tiny_models, tmp_path):
+    hub.respond = serve(tiny_models / "keyword")
+    mine(tmp_path, "arthur")
+    (tmp_path / ".env").write_text(f"HF_HOME=roomy\nTRUSTED_MODELING_SHA256={TRUSTED}")
+    variables = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
+    variables |= {"HF_ENDPOINT": hub.url, "XDG_CACHE_HOME": str(tmp_path / "usual")}
+    subprocess.run([sys.executable, "-m", "decisionlab", "models", "--models", "mine"], env=variables, check=True)
+    assert list(tmp_path.glob("roomy/hub/models--me--mine/snapshots/*/config.json"))
+
+
 def test_progress_goes_to_the_card_and_not_the_terminal(hub, tiny_models, tmp_path, monkeypatch, capfd):
     steps = []
     monkeypatch.setattr(_Loading, "report", lambda _, step, share=None: steps.append((step, share)))
     hub.respond = serve(tiny_models / "tiny_laya", prefix="multilingual/")
-    assert card(mine(tmp_path, "laya", 'subfolder = "multilingual"'), "mine")["revision"] == f"{COMMIT}/multilingual"
+    assert card(mine(tmp_path, "laya", 'subfolder = "multilingual"'), "mine")["status"] == "ready"
     assert ("Downloading: 1 of 1 MB", 1) in steps
     assert capfd.readouterr() == ("", "")
 

@@ -89,3 +89,10 @@ def test_the_fallback_is_tried_and_named(tiny_models):
     assert "This is the fallback" in loaded["engine_note"]
     failed = card(trusting_lab(laya_fallback_repo="nobody/other"), "laya")["error"]
     assert "convaiinnovations/laya" in failed and "nobody/other" in failed
+
+
+def test_a_temperature_that_laya_replaces_is_on_the_card(tiny_lab, tmp_path):
+    tiny_laya(tmp_path / "models/sharp", temperature_by_options={"choice:11+": 0.1006})
+    note = card(trusting_lab(), "sharp")["engine_note"]
+    assert "choice:11+" in note and "uncalibrated" in note
+    assert "uncalibrated" not in card(tiny_lab, "tiny_laya")["engine_note"]

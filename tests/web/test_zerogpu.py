@@ -1,6 +1,7 @@
 """The Space's entry point under the real `spaces` wrapper, with a mock scheduler. It covers the fork, not CUDA."""
 
 import json
+import socket
 import sys
 import threading
 import time
@@ -76,6 +77,15 @@ def http(scheduler, tmp_path_factory):
 def calls(scheduler):
     scheduler.calls.clear()
     return scheduler.calls
+
+
+def test_a_connection_that_was_open_at_the_fork_still_closes(http):
+    """This test comes first, so that its request forks the worker. A socket left open there would never end."""
+    body = json.dumps({"decisions": [DECISION]})
+    head = f"POST /api/stream HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\nContent-Length: {len(body)}\r\n"
+    with socket.create_connection((http.base_url.host, http.base_url.port), timeout=10) as connection:
+        connection.sendall(f"{head}Content-Type: application/json\r\n\r\n{body}".encode())
+        assert b'"answers"' in connection.makefile("rb").read()
 
 
 def test_a_scoreboard_is_one_gpu_call_on_the_visitors_quota(http, calls):

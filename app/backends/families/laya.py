@@ -1,5 +1,6 @@
 """Laya. Its package does the loading, the layout and the temperatures; the lab counts what the layout leaves out."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -43,14 +44,20 @@ class _LayoutTokens(Tokens):
 class Laya(TorchBackend):
     def __init__(self, checkpoint: Checkpoint, settings: Settings) -> None:
         with unattended(), placing_weights():
-            self._agent = agent = laya.load(str(checkpoint.folder.resolve()), device=pick_device(settings))
+            with warnings.catch_warnings(record=True, action="always") as warned:
+                self._agent = agent = laya.load(str(checkpoint.folder.resolve()), device=pick_device(settings))
             self._tokens = agent.tok = _LayoutTokens(agent.tok)
             agent.amp_enabled &= settings.engine == "reference"
             self._start(agent.model, checkpoint, settings, "Entropy for choice and score, top probability for noul")
         agent.model = self._engine.module
         if agent.amp_enabled:
             self.facts = replace(self.facts, precision=_PRECISIONS[str(agent.dtype)])
-        self._as_loaded = self.facts
+        # Laya replaces temperatures that are out of its range, as one of the published checkpoint's is.
+        said = [str(warning.message).removeprefix("laya: ") for warning in warned]
+        notes = [f"Laya warns: {text}" for text in said if "uncalibrated" in text]
+        self.facts = self._as_loaded = replace(
+            self.facts, engine_note=" ".join([*notes, self.facts.engine_note]).strip()
+        )
 
     def predict(self, decisions: Sequence[Decision]) -> list[dict[str, Reading]]:
         """Out of GPU memory, Laya answers on the CPU with only a warning. The card then says so."""

@@ -1,12 +1,16 @@
 """LightDec, and any other torch network that comes as trusted code."""
 
-from collections.abc import Callable, Sequence
-from pathlib import PurePosixPath
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from transformers import AutoTokenizer
 
-from ...decisions import Decision, Reading
+from ...decisions import Decision, Json, Reading, write_json
 from ...engine import Engine, pick_device, placing_weights
 from ...errors import ModelError, quoted
 from ...settings import Settings
@@ -47,13 +51,44 @@ class TorchCode(TorchBackend):
 
 def load_lightdec(checkpoint: Checkpoint, settings: Settings) -> Backend:
     folder = checkpoint.folder
-    weights = str(read_config(folder / LIGHTDEC_CONFIG).get("weights", "model.safetensors"))
-    if PurePosixPath(weights).suffix != ".safetensors" or weights not in LIGHTDEC.files(folder):
-        raise ModelError(
-            f"Its weights, {quoted(weights)}, are not a safetensors file in its folder.",
-            "The lab loads no pickle. Supply the weights as safetensors.",
-        )
+    config = read_config(folder / LIGHTDEC_CONFIG)
+    named = str(config.get("weights", "model.safetensors"))
+    weights = _weights(folder, named)
     code = run_trusted(folder / LIGHTDEC_CODE, settings.trusted_modeling_sha256, ("load_falcondec", "decide"))
     with unattended():
         tokenizer = AutoTokenizer.from_pretrained(folder / "tokenizer", trust_remote_code=False)
-    return TorchCode(code.load_falcondec, code.decide, checkpoint, settings, tokenizer)
+    with nullcontext(folder) if weights == named else _with_config(folder, config | {"weights": weights}) as loadable:
+        return TorchCode(code.load_falcondec, code.decide, replace(checkpoint, folder=loadable), settings, tokenizer)
+
+
+def _weights(folder: Path, named: str) -> str:
+    """A config may name a file that was renamed on upload."""
+    found = [name for name in LIGHTDEC.files(folder) if name.endswith(".safetensors")]
+    if named in found:
+        return named
+    if (folder / named).exists():
+        raise ModelError(
+            f"Its weights, {quoted(named)}, are not a safetensors file in its folder.",
+            "The lab loads no pickle. Supply the weights as safetensors.",
+        )
+    if "model.safetensors" in found:
+        return "model.safetensors"
+    if len(found) == 1:
+        return found[0]
+    raise ModelError(
+        f"Its weights, {quoted(named)}, are missing.", f"Set `weights` in {LIGHTDEC_CONFIG} to their file."
+    )
+
+
+@contextmanager
+def _with_config(folder: Path, config: dict[str, Json]) -> Iterator[Path]:
+    """The checkpoint with another config, for code that reads the config itself. The original may be read-only."""
+    with TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
+        for name in set(LIGHTDEC.files(folder)) - {LIGHTDEC_CONFIG}:
+            (place := Path(temporary, name)).parent.mkdir(exist_ok=True)
+            try:
+                place.symlink_to((folder / name).resolve())
+            except OSError:  # Windows allows links only in developer mode
+                shutil.copyfile(folder / name, place)
+        Path(temporary, LIGHTDEC_CONFIG).write_text(write_json(config), encoding="utf-8")
+        yield Path(temporary)

@@ -1,6 +1,7 @@
 """The one way a checkpoint comes from the Hugging Face Hub: cache first, and only the files its family reads."""
 
 import errno
+import hashlib
 import logging
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +14,7 @@ from ...errors import LabError, ModelError
 from ...settings import Settings
 from ...stopping import check_stop
 from ..base import Loading
-from .checkpoint import Checkpoint, Family
+from .checkpoint import Checkpoint, Family, files_revision
 from .sources import hub_token
 
 BY_HAND = "or put a copy of the checkpoint in the models folder."
@@ -29,15 +30,32 @@ def hub_checkpoint(
         "allow_patterns": [*wanted.required, *wanted.optional],
         "ignore_patterns": [*wanted.ignored],
     }
-    root = _cached(where, files)
-    if root is None or family.missing(root / subfolder):
-        root = _download(where, files, loading)
+    pin = _pin_name(revision, subfolder, family)
+    cached = (_cached(where | {"revision": ref}, files) for ref in (pin, revision or None))
+    root = next((root for root in cached if root and not family.missing(root / subfolder)), None)
+    root = root or _download(where, files, loading)
     if missing := family.missing(root / subfolder):
         raise ModelError(
             f"The download of {repo} has no {' and no '.join(missing)}.",
             f"Check that it is a {family.name} checkpoint with weights as safetensors, then retry with a connection.",
         )
-    return Checkpoint(root / subfolder, f"{root.name}/{subfolder}".rstrip("/"))
+    _pin(root, pin)
+    digest = files_revision(root / subfolder, family)
+    alike = (one for one in root.parent.iterdir() if one == root or files_revision(one / subfolder, family) == digest)
+    return Checkpoint(root / subfolder, digest, tuple(f"{one.name}/{subfolder}".rstrip("/") for one in alike))
+
+
+def _pin_name(revision: str, subfolder: str, family: Family) -> str:
+    return "decisionlab-" + hashlib.sha256(f"{revision} {subfolder} {family.name}".encode()).hexdigest()[:12]
+
+
+def _pin(snapshot: Path, name: str) -> None:
+    """A ref of our own in the cache. Any other download from the repo moves `main`, away from these files."""
+    ref = snapshot.parent.parent / "refs" / name
+    with suppress(OSError):  # a read-only cache does not move either
+        if not ref.is_file() or ref.read_bytes() != snapshot.name.encode():
+            ref.parent.mkdir(exist_ok=True)
+            ref.write_bytes(snapshot.name.encode())
 
 
 def _cached(where: dict[str, Any], files: dict[str, Any]) -> Path | None:

@@ -73,6 +73,14 @@ def test_score_levels_by_text_and_weights_under_another_name(tiny_lab, tmp_path)
     assert probabilities(ask(trusting_lab(), "texts")) == probabilities(ask(tiny_lab, "tiny_lightdec"))
 
 
+@pytest.mark.parametrize("named", ["model_fp16.safetensors", "pytorch_model.bin"])
+def test_a_config_that_names_absent_weights_loads_those_that_are_there(tiny_lab, copy, named):
+    config = copy("tiny_lightdec") / "falcondec_config.json"
+    config.write_text(written := json.dumps(json.loads(config.read_text()) | {"weights": named}))
+    assert probabilities(ask(trusting_lab(), "copy")) == probabilities(ask(tiny_lab, "tiny_lightdec"))
+    assert config.read_text() == written
+
+
 def test_criteria_that_a_layout_never_shows_are_not_a_cut(tiny_lab, tmp_path):
     tiny_lightdec(tmp_path / "models" / "plain", plain_nouls=True)
     questions = {"q": {"type": "noul", "criteria": {"true": "It is a long story. " * 20, "false": "No, the end"}}}
