@@ -77,6 +77,10 @@ def test_setup_gives_facts_causes_and_remedies_and_a_retry_that_works(page, crow
     expect(added).to_contain_text("Ready")
     assert not has_lost_focus(page)
     expect(page.locator("main img")).to_have_count(0)
+    (crowd[0] / FOLDER).rename(crowd[0] / "renamed")
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")  # polls at once
+    expect(cards.filter(has_text="renamed")).to_have_count(1)
+    expect(added).to_have_count(0)
 
 
 def test_six_models_and_forty_options_stay_short_and_answers_come_one_by_one(page):
@@ -122,6 +126,9 @@ def test_a_remote_model_is_asked_only_after_a_tick_that_a_reload_forgets(page):
         remote.check()
         expect(page.get_by_text("The models have changed")).to_be_visible()
     assert requests == []
+    page.get_by_role("button", name="Decide again").click()
+    expect(page.get_by_role("alert").filter(has_text="far")).to_contain_text("could not answer")
+    expect(page.locator(".answers").first.locator(".answer").first).to_be_visible()
     page.reload()
     expect(remote).not_to_be_checked()
 

@@ -60,7 +60,9 @@ export async function refreshStatus() {
 /** @param {Status} status */
 function announce(status) {
   latest = status;
-  registerModels(status.order.map((key) => ({ key, name: status.models[key].name })));
+  // Models that failed come last, so that they do not use up the clearest colours.
+  const keys = new Set([...status.order.filter((key) => status.models[key].status !== "error"), ...status.order]);
+  registerModels([...keys].map((key) => ({ key, name: status.models[key].name })));
   changes.dispatchEvent(new Event("status"));
 }
 

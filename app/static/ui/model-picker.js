@@ -22,14 +22,16 @@ const preferred = new Map(recall("models") ?? []);
  * @returns {{element: HTMLElement, selected: () => string[]}}
  */
 export function modelPicker({ signal, onChange, chosen }) {
-  const ticks = chosen ? new Map(chosen.map((key) => [key, true])) : preferred;
+  /** @type {Map<string, boolean>} */
+  const ticks = chosen ? new Map() : preferred;
   const chips = h("div.chips");
   /** @type {Status | undefined} */
   let status;
   let drawn = "";
   let built = false;
 
-  const isTicked = (/** @type {string} */ key) => ticks.get(key) ?? !(chosen || status?.models[key].remote);
+  const isTicked = (/** @type {string} */ key) =>
+    ticks.get(key) ?? ((chosen?.includes(key) ?? true) && (!status?.models[key].remote || preferred.get(key) === true));
   const selected = () => (status ? keysThatAre(status).filter(isTicked) : []);
 
   /** @param {string} key @param {boolean} remote */

@@ -6,7 +6,12 @@ import { button, iconButton } from "./controls.js";
 const toast = h("div.toast", { role: "status" });
 document.body.append(toast);
 
-/** The offer stands until it is taken, dismissed or replaced. @param {string} message @param {() => unknown} undo */
+const viewOf = (/** @type {string} */ url) => new URL(url).hash.split("?")[0];
+addEventListener("hashchange", ({ oldURL, newURL }) => {
+  if (oldURL && viewOf(oldURL) !== viewOf(newURL)) toast.replaceChildren();
+});
+
+/** The offer stands until it is taken, dismissed or replaced, or the view is left. @param {string} message @param {() => unknown} undo */
 export function offerUndo(message, undo) {
   const close = () => {
     if (toast.contains(document.activeElement)) document.querySelector("main")?.focus({ preventScroll: true });

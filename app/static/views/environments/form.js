@@ -17,9 +17,10 @@ const MAX_SEEDS = 2000;
 /**
  * @param {Environment[]} environments
  * @param {Partial<Plan>} start
- * @param {{signal: AbortSignal, onPlay: Listener, onChange: Listener, onTask: Listener}} handlers `onTask` hears only of the task and its options
+ * @param {{signal: AbortSignal, chosen?: string[], onPlay: Listener, onChange: Listener, onTask: Listener}} options
+ *   `chosen` replaces the usual choice of models; `onTask` hears only of the task and its options
  */
-export function planForm(environments, start, { signal, onPlay, onChange, onTask }) {
+export function planForm(environments, start, { signal, chosen, onPlay, onChange, onTask }) {
   const named = (/** @type {unknown} */ wanted) => environments.find(({ name }) => name === wanted) ?? environments[0];
   let env = named(start.env);
   let task = (env.tasks.find(({ name }) => name === start.tasks?.[0]) ?? env.tasks[0]).name;
@@ -31,7 +32,8 @@ export function planForm(environments, start, { signal, onPlay, onChange, onTask
     h("div.play-switches"),
     h("div.chips"),
   ];
-  const models = modelPicker({ signal, chosen: start.policies, onChange: () => enable() });
+  const models = modelPicker({ signal, chosen, onChange: () => enable() });
+  models.element.classList.add("grow");
   const seeds = h("input.play-seeds", { name: "seeds", type: "number", min: 1, max: MAX_SEEDS, required: true });
   seeds.valueAsNumber = Math.min(start.seeds ?? SEEDS, MAX_SEEDS);
   const play = button("Play", () => seeds.reportValidity() && onPlay(plan()), { class: "primary", icon: "play" });
@@ -100,7 +102,12 @@ export function planForm(environments, start, { signal, onPlay, onChange, onTask
     {},
     h("div.row.play-choice", chooser, about),
     h("div.play-fields", taskField, field("Seeds", seeds), switches),
-    h("div.toolbar", models.element, h("fieldset.field.grow", h("legend", "Built-in policies"), builtIn), play),
+    h(
+      "div.toolbar.play-policies",
+      models.element,
+      h("fieldset.field.grow", h("legend", "Built-in policies"), builtIn),
+      play,
+    ),
   );
   element.addEventListener("change", () => onChange(plan()));
   return { element, plan, button: play };

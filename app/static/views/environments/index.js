@@ -64,6 +64,7 @@ export async function render({ path: [runId], query, signal }) {
 
   const form = planForm(environments, play ? draft.value : withAddress(draft.value, query), {
     signal,
+    chosen: play ? draft.value.policies : undefined,
     onPlay: start,
     onChange: (plan) => draft.update(plan),
     onTask: (plan) => play || preview(plan),

@@ -208,10 +208,12 @@ function tableRow(row, section, { demos, models, summary }) {
 const leaderBadge = (isTested, isClose) =>
   badge(isClose ? "Too close to call" : "Leads", isTested && !isClose ? "good" : "");
 
-/** The models with the best value, unless all share it. @param {(Cell & {key: string})[]} cells @param {number} [better] */
+/** The models with the best value as it is shown, unless all share it. @param {(Cell & {key: string})[]} cells @param {number} [better] */
 function leadersOf(cells, better = 0) {
-  const valued = cells.flatMap(({ key, value }) => (value === null ? [] : [{ key, merit: value * better }]));
-  const best = Math.max(...valued.map(({ merit }) => merit));
-  const leaders = valued.filter(({ merit }) => merit === best).map(({ key }) => key);
+  const valued = cells.flatMap(({ key, value, text }) =>
+    value === null ? [] : [{ key, text, merit: value * better }],
+  );
+  const best = valued.toSorted((a, b) => b.merit - a.merit)[0];
+  const leaders = valued.filter(({ text }) => !better || text === best.text).map(({ key }) => key);
   return leaders.length < valued.length ? leaders : [];
 }
