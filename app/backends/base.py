@@ -1,11 +1,13 @@
 """The contract between the lab and a model family."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from types import MappingProxyType
 from typing import Protocol, TypeVar
 
-from ..decisions import Decision, Reading
+from ..decisions import Decision, Question, Reading
 
 T = TypeVar("T")
 
@@ -23,16 +25,22 @@ class Facts:
     parameters: int | None = None
     drift: float | None = None  # the largest change in a probability that lower precision caused in the check
     engine_note: str = ""  # why this engine and precision
+    former_revisions: tuple[str, ...] = ()  # what version 1 called these same files
 
     @property
     def identity(self) -> dict[str, str]:
         """What must be unchanged for a stored answer, or a certified bound, to still hold."""
         return {"revision": self.revision, "engine": self.engine, "precision": self.precision, "prompt": self.prompt}
 
+    def matches(self, identity: Mapping[str, str]) -> bool:
+        """Whether a stored identity is this model's, under its revision or a former one."""
+        return any(identity == self.identity | {"revision": one} for one in (self.revision, *self.former_revisions))
+
 
 class Backend(ABC):
     facts: Facts
     trained_on: frozenset[int] = frozenset()  # `state_hash` of the rows that it must not be judged on
+    questions: Mapping[str, Question] = MappingProxyType({})  # those that it was trained for, by name
 
     @abstractmethod
     def predict(self, decisions: Sequence[Decision]) -> list[dict[str, Reading]]:
@@ -50,6 +58,19 @@ class Loading(Protocol):
 
 
 @dataclass(frozen=True)
+class Unwatched:
+    """A `Loading` for work outside the lab."""
+
+    show: Callable[[str], None] = lambda step: None
+
+    def report(self, step: str, share: float | None = None) -> None:
+        self.show(step)
+
+    def on_device(self, work: Callable[[], T]) -> T:
+        return work()
+
+
+@dataclass(frozen=True)
 class Source:
     """A model that the lab knows of, whether or not it will load."""
 
@@ -60,3 +81,4 @@ class Source:
     load: Callable[[Loading], Backend]
     note: str = ""
     remote: bool = False  # data leaves this machine; asked one decision a call, concurrently, outside the lock
+    folder: Path | None = None  # where a model under MODELS_DIR or the trained folder lives

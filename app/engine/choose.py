@@ -12,7 +12,6 @@ from torch import nn
 
 from ..errors import Stopped
 from ..settings import Settings
-from ..stopping import check_stop
 from .deberta import Deberta
 from .drift import LIMIT, Drift, measure
 from .hardware import cpu_name
@@ -20,10 +19,10 @@ from .laya import Laya
 from .modernbert import ModernBert
 from .precision import EARLY, EARLY_IN_MODERNBERT, FP32, Precision, lower_precisions
 from .swap import swap_encoders, swap_linears
+from .tokens import batches
 from .verdicts import Verdict, remembered
 
 EXACT_DRIFT = 0.0002
-BATCH_TOKENS = {"cpu": 576, "cuda": 8192}  # on a CPU, more is no faster and holds more memory
 WAYS: dict[str, Callable[[nn.Module, Precision], nn.Module]] = {
     "laya": Laya,
     "deberta": Deberta,
@@ -43,17 +42,7 @@ class Engine:
     note: str = ""
 
     def batches(self, lengths: Sequence[int]) -> Iterator[list[int]]:
-        """Indexes of sequences to run together: of like length, and few enough for a stop to be prompt."""
-        batch: list[int] = []
-        for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-            if batch and (len(batch) + 1) * lengths[index] > BATCH_TOKENS[self.device]:
-                check_stop()
-                yield batch
-                batch = []
-            batch.append(index)
-        if batch:
-            check_stop()
-            yield batch
+        return batches(lengths, self.device)
 
 
 Part = Literal["sample", "check"]

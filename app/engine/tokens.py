@@ -3,8 +3,14 @@
 Shapes: B sequences, L columns, T tokens in all, H heads of width D.
 """
 
+from collections.abc import Iterator, Sequence
+
 import torch
 from torch import Tensor
+
+from ..stopping import check_stop
+
+BATCH_TOKENS = {"cpu": 576, "cuda": 8192}  # on a CPU, more is no faster and holds more memory
 
 
 class Tokens:
@@ -29,6 +35,20 @@ class Tokens:
     def at(self, columns: Tensor) -> Tensor:
         """Where the tokens in these columns [B, K] lie on the packed axis, as [B * K]."""
         return self.index.gather(1, columns).flatten()
+
+
+def batches(lengths: Sequence[int], device: str = "cpu") -> Iterator[list[int]]:
+    """Indexes of sequences to run together: of like length, and few enough for a stop to be prompt."""
+    batch: list[int] = []
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if batch and (len(batch) + 1) * lengths[index] > BATCH_TOKENS[device]:
+            check_stop()
+            yield batch
+            batch = []
+        batch.append(index)
+    if batch:
+        check_stop()
+        yield batch
 
 
 def as_bias(allowed: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from decisionlab.settings import Settings
 from support.asking import card, trusting_lab
 from support.checkpoints import TRUSTED, keyword_model
 
-BUILT_IN = ["lightdec_arthur", "lightdec_v2", "reflux_laya", "laya", "nli_base", "nli_xsmall"]
+BUILT_IN = ["lightdec_arthur", "lightdec_v2", "reflux_laya", "laya", "nli_base", "nli_xsmall", "embed"]
 
 
 def folder_with(tmp_path, name, files):
@@ -20,13 +20,13 @@ def folder_with(tmp_path, name, files):
 
 def test_the_built_in_models_come_first_then_each_folder_by_family(tiny_models):
     sources = discover(Settings(models_dir=tiny_models, laya_repo="me/mine"))
-    assert [source.key for source in sources[:6]] == BUILT_IN
+    assert [source.key for source in sources[:7]] == BUILT_IN
     assert sources[3].origin == "me/mine"
-    assert [(source.key, source.name, source.family) for source in sources[6:]] == [
-        ("keyword", "Arthur keyword · keyword (local)", "Arthur"),
-        ("tiny_laya", "tiny_laya (local)", "Laya"),
-        ("tiny_lightdec", "Tiny LightDec (local)", "LightDec"),
-        ("tiny_nli", "tiny_nli (local)", "NLI"),
+    assert [(source.key, source.name, source.family) for source in sources[7:]] == [
+        ("keyword", "keyword", "Arthur"),
+        ("tiny_laya", "tiny_laya", "Laya"),
+        ("tiny_lightdec", "tiny_lightdec", "LightDec"),
+        ("tiny_nli", "tiny_nli", "NLI"),
     ]
 
 
@@ -57,7 +57,7 @@ def test_trained_models_are_found_and_hidden_folders_and_files_are_not(tmp_path)
         ({}, "not a checkpoint"),
         ({"config.json": json.dumps({"id2label": {"0": "positive", "1": "negative"}})}, "not a checkpoint"),
         ({"config.json": "{oops"}, "config.json cannot be read"),
-        ({"falcondec_config.json": "[]"}, "not a JSON object"),
+        ({"config.json": "[]"}, "not a JSON object"),
         ({"rl_agent_config.json": "{}"}, "has no model.safetensors"),
         ({"config.json": '{"tier": "base", "input_layout": "bytes-v9"}', "model.safetensors": ""}, "bytes-v9"),
     ],

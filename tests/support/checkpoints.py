@@ -93,6 +93,33 @@ def tiny_lightdec(folder, seed=0, **config):
     return Path(folder)
 
 
+def tiny_encoder(folder, words=(), kind="bert", pooling="mean", window=64, prompts=None, spread=0.02):
+    """A sentence-transformers folder. Texts that share `words` get like vectors; other words are spelt out.
+
+    `kind` is a transformers model type. A larger `spread` of the layers' weights makes them matter more.
+    """
+    import torch
+    from tokenizers import BertWordPieceTokenizer
+    from transformers import AutoConfig, AutoModel
+
+    signs = string.ascii_lowercase + string.digits + string.punctuation
+    pieces = dict.fromkeys(["[CLS]", "[PAD]", "[SEP]", "[UNK]", *signs, *(f"##{sign}" for sign in signs), *words])
+    sizes = {"hidden_size": 96, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
+    config = AutoConfig.for_model(kind, vocab_size=len(pieces), pad_token_id=1, initializer_range=spread, **sizes)
+    torch.manual_seed(0)
+    model = AutoModel.from_config(config)
+    model.get_input_embeddings().weight.data.normal_()
+    model.save_pretrained(folder)
+    BertWordPieceTokenizer({piece: n for n, piece in enumerate(pieces)}).save(str(Path(folder) / "tokenizer.json"))
+    paths = {"Transformer": "", "Pooling": "1_Pooling"}
+    modules = [{"path": path, "type": f"sentence_transformers.models.{name}"} for name, path in paths.items()]
+    _write(folder, "modules.json", modules)
+    _write(folder, "sentence_bert_config.json", {"max_seq_length": window})
+    _write(folder, "config_sentence_transformers.json", {"prompts": prompts or {}})
+    _write(Path(folder) / "1_Pooling", "config.json", {"pooling_mode": pooling})
+    return Path(folder)
+
+
 def tiny_tokenizer(window=8192):
     """Byte-level BPE, as ModernBERT's. A word takes about half as many tokens as it has letters."""
     from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors

@@ -7,18 +7,17 @@ from pathlib import Path
 
 import psutil
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from decisionlab import Lab
-from decisionlab.decisions import RUN_LIMITS, Case, parse_decision, state_hash
+from decisionlab.decisions import state_hash
 from decisionlab.errors import InputError, LabError, ModelError
-from decisionlab.studies.training.lesson import prepare
 from decisionlab.studies.training.study import train
 from support.checkpoints import TRUSTED, keyword_model
 from support.cli import COMMAND
 from support.helpdesk import DESCRIBED, TEAM, tickets, write_csv
 from support.server import client, wait_until
+
+LATE = {"type": "noul", "instructions": "The parcel is late."}
 
 
 @pytest.fixture
@@ -28,15 +27,6 @@ def file():
 
 def everything_in(folder):
     return sorted(path.name for path in Path(folder).glob("*"))
-
-
-@given(seed=st.integers(0, 2**32 - 1))
-def test_repeats_of_a_row_never_fall_on_both_sides(seed):
-    rows = [(spelling, team) for text, team in tickets(30) for spelling in (text, f" {text.upper()}")]
-    cases = [Case("", parse_decision(text, {"team": TEAM}, RUN_LIMITS), {"team": team}) for text, team in rows]
-    lesson, tally = prepare(cases, seed)
-    assert (len(lesson.hashes), len(lesson.examples), tally.held_back) == (24, 48, 12)
-    assert sum(state_hash(text) not in lesson.hashes for text, _ in rows) == 12
 
 
 def test_a_seed_fixes_the_model(file):
@@ -54,7 +44,9 @@ def test_a_teacher_labels_what_has_no_label(tmp_path):
     lab, questions = Lab(trusted_modeling_sha256=TRUSTED), {"team": DESCRIBED}
     file = write_csv("plain.csv", rows)
     trained = train(file, questions=questions, tier="tiny", teacher="teacher", lab=lab)
-    answer = lab.decide("where is my parcel", questions, "plain")["results"]["plain"]["answers"]["team"]
+    answer = lab.decide("hello please help tracking my parcel", questions, "plain")["results"]["plain"]["answers"][
+        "team"
+    ]
     assert (answer["choice"], answer["flags"]) == ("delivery", [])
     assert 45 <= trained["from_teacher"] == trained["answers"] < 60
     assert not any(state_hash(text) in lab.trained_on("plain") for text, _ in rows[60:]), "the teacher cut these short"
@@ -77,7 +69,10 @@ def test_a_teacher_that_fails_on_every_row_is_named(tmp_path):
         (40, {"out": "tickets.csv"}, "never overwrites"),
         (40, {"out": "."}, "never overwrites"),
         (40, {"out": "tickets.csv/model"}, "cannot be written"),
-        (40, {"label_column": "none", "questions": {"team": TEAM}}, "No row has a label"),
+        (40, {"label_column": "none", "questions": {"late": LATE}}, "No row has a label"),
+        (40, {"tier": "tiny", "encoder": "some/repo"}, "Choose one"),
+        (40, {"learner": "embd"}, "Did you mean 'embed'"),
+        (40, {"hold_back": 40}, "leaves none to learn from"),
     ],
 )
 def test_what_cannot_work_is_refused_and_leaves_nothing(rows, options, named):

@@ -14,6 +14,7 @@ from transformers.utils import logging
 
 from ...decisions import Decision, Reading
 from ...engine import Engine, Part, accelerate
+from ...engine.hardware import device_note
 from ...settings import Settings
 from ..base import Backend, Facts
 from ..loading.checkpoint import Checkpoint
@@ -56,7 +57,7 @@ class TorchBackend(Backend):
             prompt,
             parameters,
             engine.drift,
-            engine.note,
+            f"{device_note(settings)} {engine.note}".strip(),
         )
 
     def _check(self, engine: Engine, part: Part) -> list[float]:

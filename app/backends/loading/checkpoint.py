@@ -15,6 +15,10 @@ LIGHTDEC_CODE = "falcondec_modeling.py"
 LIGHTDEC_INT8 = "compact-int8"
 ARTHUR_CODE = "arthur_modeling.py"
 LAYA_CONFIG = "rl_agent_config.json"
+ENCODER_MODULES = "modules.json"
+EMBED_TYPE = "decisionlab-embed"
+ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,21 @@ NLI = Family(
     optional=("model.safetensors.index.json", "*token*.json", "vocab.*", "merges.txt", "*.model"),
     ignored=("*/*",),
 )
-FAMILIES = {family.name.lower(): family for family in (ARTHUR, LIGHTDEC, LAYA, NLI)}
+# Trained models pin the digest of an encoder's files, so these patterns must not change.
+ENCODER = Family(
+    "Encoder",
+    (ENCODER_MODULES, "config.json", "model*.safetensors", "tokenizer.json"),
+    optional=(
+        "model.safetensors.index.json",
+        "sentence_bert_config.json",
+        "config_sentence_transformers.json",
+        "tokenizer_config.json",
+        "[0-9]_*/config.json",
+        "[0-9]_*/model.safetensors",
+    ),
+)
+EMBED = Family("Embed", ("config.json", "model.safetensors"))
+FAMILIES = {family.name.lower(): family for family in (ARTHUR, LIGHTDEC, LAYA, NLI, ENCODER, EMBED)}
 
 
 def read_config(path: Path) -> dict[str, Json]:
@@ -98,22 +116,24 @@ def label_index(config: dict[str, Json], start: str) -> int | None:
     return next((int(i) for i, label in named if str(label).lower().startswith(start) and i.isdecimal()), None)
 
 
-def recognise(folder: Path) -> tuple[Family, str]:
-    """A folder's family, and the name to show for it."""
+def recognise(folder: Path) -> Family:
     if (folder / LIGHTDEC_CONFIG).is_file():
-        config = read_config(folder / LIGHTDEC_CONFIG)
-        return LIGHTDEC, str(config.get("name") or config.get("model_name") or folder.name)
+        return LIGHTDEC
     if (folder / LAYA_CONFIG).is_file():
-        return LAYA, folder.name
+        return LAYA
     config = read_config(folder / "config.json") if (folder / "config.json").is_file() else {}
+    if config.get("model_type") == EMBED_TYPE:
+        return EMBED
     if label_index(config, "entail") is not None:
-        return NLI, folder.name
+        return NLI
+    if (folder / ENCODER_MODULES).is_file():
+        return ENCODER
     if (folder / ARTHUR_CODE).is_file() or _says_arthur(config):
-        return ARTHUR, f"Arthur {config.get('tier', '')}".strip()
+        return ARTHUR
     raise ModelError(
         "This folder is not a checkpoint of a family that the lab knows.",
-        f"It needs {LIGHTDEC_CONFIG}, {LAYA_CONFIG}, or the config.json of an Arthur or of a classifier with an "
-        "entailment label, directly inside it.",
+        f"It needs {LIGHTDEC_CONFIG}, {LAYA_CONFIG}, a sentence encoder's {ENCODER_MODULES}, or the config.json of a "
+        "trained model or of a classifier with an entailment label, directly inside it.",
     )
 
 

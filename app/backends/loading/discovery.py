@@ -10,7 +10,7 @@ from pathlib import Path
 from ...errors import ModelError
 from ...settings import Settings
 from ..base import Backend, Loading, Source
-from .checkpoint import ARTHUR, ARTHUR_CODE, LAYA, LIGHTDEC, NLI, Family, recognise
+from .checkpoint import ARTHUR, ARTHUR_CODE, ENCODER, ENGLISH_ENCODER, LAYA, LIGHTDEC, NLI, Family, recognise
 from .listed import listed_sources
 from .loaders import load_folder, load_repo
 from .sources import failing, folder_key
@@ -48,6 +48,13 @@ def _built_in(settings: Settings) -> list[Source]:
         replace(laya, load=partial(_load_laya, settings)),
         hub("nli_base", "Zero-shot NLI base", NLI, NLI_BASE, "The baseline that a decision model has to beat."),
         hub("nli_xsmall", "Zero-shot NLI xsmall", NLI, NLI_XSMALL),
+        hub(
+            "embed",
+            "Zero-shot embed",
+            ENCODER,
+            ENGLISH_ENCODER,
+            "Compares a state with the options. Train it for more.",
+        ),
     ]
 
 
@@ -95,14 +102,11 @@ def _local(settings: Settings) -> Iterator[Source]:
 
 def _folder_source(folder: Path, settings: Settings) -> Source:
     try:
-        family, name = recognise(folder)
-        kind = family.name
+        family = recognise(folder).name
     except (ModelError, OSError):  # loading looks again, and says what is wrong
-        kind, name = "Unknown", folder.name
-    if kind == ARTHUR.name and folder_key(name) != folder_key(folder.name):
-        name = f"{name} · {folder.name}"
-    load = partial(load_folder, folder, settings)
-    return Source(folder_key(folder.name), f"{_printable(name)} (local)", kind, _printable(folder.name), load)
+        family = "Unknown"
+    name, load = _printable(folder.name), partial(load_folder, folder, settings)
+    return Source(folder_key(folder.name), name, family, name, load, folder=folder)
 
 
 def _printable(name: str) -> str:

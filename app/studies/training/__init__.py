@@ -1,1 +1,1 @@
-"""Training the lab's own Arthur on a file of cases."""
+"""Training a model on a file of cases: which rows it learns from, which learner is kept, and where it is saved."""

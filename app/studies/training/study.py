@@ -1,90 +1,104 @@
 """A file of cases in, a model's folder out."""
 
-import os
-import secrets
-import shutil
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import replace
+import hashlib
+from collections.abc import Sequence
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple, Unpack
 
-from ...backends.families.arthur.network import TIERS
 from ...backends.loading.discovery import folder_key
-from ...datasets import Dataset
+from ...datasets import Dataset, File, ImportOptions, ReadingKeywords, import_options, read_dataset
 from ...decisions import Decision, Json, Result
-from ...errors import InputError, ModelError, unknown
+from ...errors import InputError, ModelError
 from ...lab import Lab
 from ...version import VERSION
-from ..batches import take_turns
+from ..batches import ask_all
 from ..jobs import Progress, silent
-from ..model_set import local_models
-from ..runs.compare import File, read_dataset
-from .learning import Learnt, learn
-from .lesson import MIN_EXAMPLES, Tally, prepare
+from ..model_set import local_models, plan_calls
+from .examples import prepare
+from .folders import check_folder, free_folder, save_model, training_records
+from .outcome import MOST_DISPUTES_LISTED, Trained, find_disputes, notes_on, record_of
+from .plan import Plan
+from .selection import learn
+from .split import split_rows
 from .subprocess import call_in_subprocess
 
-DEFAULT_TIER = "base"
-MAX_QUESTIONS_NOTED = 20
 TEACHERS_SHARE = 0.9  # of the progress bar
+
+
+class ModelForRun(NamedTuple):
+    key: str
+    notes: list[str]  # of its training, for the user
 
 
 def train(
     file: File,
     out: File | None = None,
     *,
-    text_column: str = "",
-    label_column: str = "",
-    questions: File | Mapping[str, Json] | None = None,
-    tier: str = DEFAULT_TIER,
+    learner: str = "",
+    tier: str = "",
+    encoder: File = "",
     teacher: str = "",
+    hold_back: int | None = None,
     seed: int = 0,
     lab: Lab | None = None,
     progress: Progress = silent,
+    **reading: Unpack[ReadingKeywords],
 ) -> dict[str, Json]:
-    """Train an Arthur into the new folder `out`, by default in the models folder. Returns what `--json` prints."""
-    lab = lab or Lab()
+    """Train a model into the new folder `out`, by default in the models folder. Returns what `--json` prints."""
+    plan = Plan(learner, tier, str(encoder), teacher, hold_back, seed)
+    return asdict(train_file(lab or Lab(), file, import_options(**reading), out, plan, progress))
+
+
+def train_file(
+    lab: Lab, file: File, reading: ImportOptions, out: File | None, plan: Plan, progress: Progress
+) -> Trained:
     folder = Path(out).expanduser() if out else lab.settings.models_dir / folder_key(Path(file).stem)
-    check_plan(lab, folder, tier, teacher)
-    data = read_dataset(file, text_column, label_column, questions)
-    return train_on(lab, data, folder, tier, teacher, seed, progress)
+    check_plan(lab, folder, plan)
+    return train_on(lab, read_dataset(file, reading), folder, plan, progress)
 
 
-def check_plan(lab: Lab, folder: Path, tier: str, teacher: str) -> None:
+def train_for_run(lab: Lab, data: Dataset, plan: Plan, progress: Progress = silent) -> ModelForRun:
+    """A model for a run on `data`, which holds rows back for it. One from the same data and plan is used again."""
+    lab.refresh()
+    fingerprint = _fingerprint(data, plan)
+    for key, record in training_records(lab):
+        if record.get("fingerprint") == fingerprint and key in lab.order and lab.load([key]):
+            return ModelForRun(key, [f"{key} was trained on these rows before.", *record["notes"]])
+    folder = free_folder(lab, Path(data.name).stem)
+    check_plan(lab, folder, plan)
+    trained = train_on(lab, data, folder, plan, progress, for_run=True)
+    return ModelForRun(folder.name, [f"Trained {folder.name}.", *trained.notes])
+
+
+def check_plan(lab: Lab, folder: Path, plan: Plan) -> None:
     """All that can be refused before the work starts."""
-    if tier not in TIERS:
-        raise InputError(unknown("tier", tier, TIERS), ("tier",))
-    if teacher:
-        lab.select([teacher])
-    _refuse_if_there(folder)
-    lab.refresh()
-    if _is_in_lab(lab, folder) and (key := folder_key(folder.name)) in lab.order:
-        raise InputError(f"The lab already has a model with the key {key}. Choose another name.", ("name",))
+    if plan.teacher:
+        lab.select([plan.teacher])
+    check_folder(lab, folder)
 
 
-def train_on(
-    lab: Lab, data: Dataset, folder: Path, tier: str, teacher: str, seed: int, progress: Progress
-) -> dict[str, Json]:
-    with _scratch_beside(folder):  # finds out now, not after the work, whether the place can be written
-        pass
-    share = TEACHERS_SHARE if teacher else 0
-    asking = partial(_ask_teacher, lab, teacher, _part_of(progress, 0, share)) if teacher else None
-    lesson, tally = prepare(data.cases, seed, asking)
-    learnt = call_in_subprocess(partial(learn, lesson, tier, seed), _part_of(progress, share, 1))
-    record = {"data": data.name, "data_hash": data.hash, "seed": seed, "teacher": teacher or None, **tally._asdict()}
-    record |= {"calibrated_on": learnt.calibrated_on, "calibration_accuracy": round(learnt.accuracy, 4)}
-    asked = [question.wire() for question in lesson.questions[:MAX_QUESTIONS_NOTED]]
-    config = learnt.checkpoint.config.model_copy(update={"training": record | {"lab": VERSION, "questions": asked}})
-    _publish(replace(learnt.checkpoint, config=config).files(), folder)
-    lab.refresh()
-    key = folder_key(folder.name) if _is_in_lab(lab, folder) else None
-    about = {"key": key, "folder": str(folder), "tier": tier, "parameters": learnt.checkpoint.network.table.size}
-    return about | record | {"notes": list(_notes(tally, learnt, teacher)), "data_notes": data.notes}
+def train_on(lab: Lab, data: Dataset, folder: Path, plan: Plan, progress: Progress, for_run: bool = False) -> Trained:
+    if for_run and not any(case.references for case in data.cases):
+        raise InputError(f"{data.name} has no labels to train on and to judge by. Name the label column.")
+    share = TEACHERS_SHARE if plan.teacher else 0
+    teacher = partial(_ask_teacher, lab, plan.teacher, _part_of(progress, 0, share)) if plan.teacher else None
+    split = split_rows(data.cases, plan.seed, plan.hold_back, plan.max_error, must_hold=for_run)
+    prepared = prepare(data.cases, split, plan.seed, teacher)
+    work = partial(learn, prepared.data, plan.with_full_paths(), lab.settings)
+    learnt = call_in_subprocess(work, _part_of(progress, share, 1))
+    disputes = find_disputes(data.cases, prepared, learnt)
+    record = record_of(data, plan, prepared, learnt, len(disputes))
+    notes = list(notes_on(record, learnt))
+    reuse = {"fingerprint": _fingerprint(data, plan)} if for_run and not learnt.unavailable else {}
+    key = save_model(lab, learnt.model, folder, asdict(record) | {"notes": notes} | reuse)
+    listed = disputes[:MOST_DISPUTES_LISTED]
+    return Trained(**asdict(record), key=key, folder=str(folder), notes=notes, data_notes=data.notes, disputes=listed)
 
 
-def _is_in_lab(lab: Lab, folder: Path) -> bool:
-    homes = lab.settings.models_dir.resolve(), lab.settings.trained_dir.resolve()
-    return folder.resolve().parent in homes and not folder.name.startswith((".", "__"))
+def _fingerprint(data: Dataset, plan: Plan) -> str:
+    return hashlib.sha256(repr((data.hash, plan, VERSION)).encode()).hexdigest()[:32]
 
 
 def _part_of(progress: Progress, start: float, end: float) -> Progress:
@@ -95,65 +109,17 @@ def _part_of(progress: Progress, start: float, end: float) -> Progress:
     return report
 
 
-def _ask_teacher(lab: Lab, key: str, progress: Progress, decisions: Sequence[Decision]) -> dict[int, Result]:
+def _ask_teacher(lab: Lab, key: str, progress: Progress, decisions: Sequence[Decision]) -> list[Result]:
     if not decisions:
         raise InputError("Every row has its labels, so a teacher has nothing to add. Leave it out.", ("teacher",))
+    progress(f"Loading {key}")
+    models = local_models(lab, [key])
+    calls = plan_calls(models, {key: decisions}).sentence
 
     def asking(step: str, done: float = 0, total: float = 0) -> None:
-        progress(f"Asking {key}: {step}", done, total)
+        progress(f"{calls} Asking {key}: {step}".strip(), done, total)
 
-    progress(f"Loading {key}")
-    results: dict[int, Result] = {}
-    with closing(take_turns(local_models(lab, [key]), decisions, {key: range(len(decisions))}, asking)) as turns:
-        for turn in turns:
-            results.update(zip(turn.numbers, turn.results, strict=True))
-    if all("error" in result for result in results.values()):
+    results = ask_all(models, decisions, asking)[key]
+    if all("error" in result for result in results):
         raise ModelError(f"The teacher, {key}, answered no row. {results[0]['error']}")
     return results
-
-
-def _notes(tally: Tally, learnt: Learnt, teacher: str) -> Iterator[str]:
-    source = f", {tally.from_teacher:,} of them from {teacher}" if teacher else ""
-    yield f"It learnt from {tally.answers:,} answers{source}."
-    outcome = "matched the label or the teacher on" if tally.from_teacher else "was right on"
-    yield f"While calibrating, it {outcome} {learnt.accuracy:.1%} of {learnt.calibrated_on:,} unseen answers."
-    yield f"{tally.held_back:,} of the {tally.rows:,} rows are held back: a run on the same file judges it on those."
-    if tally.unused:
-        reason = f"{teacher} failed on them or flagged its answer" if teacher else "they have no label"
-        yield f"{tally.unused:,} rows were left out, because {reason}."
-    if tally.too_rare:
-        yield f"{tally.too_rare:,} answers were left out, because their questions have fewer than {MIN_EXAMPLES}."
-    if tally.cut_short:
-        yield f"{tally.cut_short:,} states are longer than it reads. It learnt their start, and will defer those."
-
-
-def _refuse_if_there(folder: Path) -> None:
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise InputError(f"{folder} exists, and training never overwrites. Choose another name.", ("name",))
-
-
-@contextmanager
-def _scratch_beside(folder: Path) -> Iterator[Path]:
-    """A hidden folder, which the lab never takes for a model."""
-    scratch = folder.resolve().parent / f".training-{secrets.token_hex(4)}"
-    try:
-        scratch.mkdir(parents=True)
-        yield scratch
-    except OSError as error:
-        raise InputError(f"{folder} cannot be written: {error.strerror}.") from None
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _publish(files: Mapping[str, bytes], folder: Path) -> None:
-    """The folder appears whole or not at all."""
-    with _scratch_beside(folder) as scratch:
-        for name, content in files.items():
-            with (scratch / name).open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-        _refuse_if_there(folder)
-        if folder.exists():
-            folder.rmdir()
-        scratch.rename(folder)

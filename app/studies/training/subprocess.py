@@ -1,12 +1,15 @@
-"""Calling a function in a process of its own, which leaves the lab responsive and gives all its memory back."""
+"""Calling a function in a process of its own, which leaves the lab responsive and gives all its memory back.
+
+multiprocessing does not suit a library: its child imports the caller's script again, and so would train again.
+"""
 
 import os
 import pickle
 import subprocess
 import sys
-import time
+import threading
 from collections.abc import Callable
-from contextlib import suppress
+from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -17,8 +20,8 @@ from ..jobs import Progress
 T = TypeVar("T")
 REPORT_EVERY = 0.1  # seconds
 
-# With one thread, a seed gives the same weights however many cores there are.
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
+# With one thread for numpy, a seed gives the same weights however many cores there are.
+_ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
 _ABOVE_PACKAGE = Path(__file__).parents[3]
 
 
@@ -53,23 +56,31 @@ def _follow(reports: IO[bytes], progress: Progress) -> Any:
 
 
 def _work_for_parent() -> None:
-    reported = 0.0
-
-    def send(kind: str, content: object) -> None:
-        pickle.dump((kind, content), sys.stdout.buffer)
-        sys.stdout.buffer.flush()
+    """Reports come at a steady pace whatever the work is doing, because the parent looks for a stop at each."""
+    reports = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what a library prints must not reach the parent
+    latest: list[tuple[str, float, float]] = [("Starting", 0, 0)]
+    outcome: Future[tuple[str, object]] = Future()
 
     def progress(step: str, done: float = 0, total: float = 0) -> None:
-        nonlocal reported
-        if time.monotonic() - reported > REPORT_EVERY:
-            reported = time.monotonic()
-            send("progress", (step, done, total))
+        latest[0] = step, done, total
 
+    def work() -> None:
+        try:
+            outcome.set_result(("result", pickle.load(sys.stdin.buffer)(progress)))
+        except Exception as error:
+            failure = error if isinstance(error, LabError) else LabError(f"Training failed. {explain(error)}")
+            outcome.set_result(("error", failure))
+
+    threading.Thread(target=work, daemon=True).start()
     try:
-        send("result", pickle.load(sys.stdin.buffer)(progress))
-    except Exception as error:
-        with suppress(OSError):
-            send("error", error if isinstance(error, LabError) else LabError(f"Training failed. {explain(error)}"))
+        while not wait([outcome], REPORT_EVERY).done:
+            pickle.dump(("progress", latest[0]), reports)
+            reports.flush()
+        pickle.dump(outcome.result(), reports)
+        reports.flush()
+    finally:
+        os._exit(0)
 
 
 if __name__ == "__main__":

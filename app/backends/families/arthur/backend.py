@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ....decisions import Decision, Flag, Question, Reading, write_json
-from ....errors import quoted
 from ....stopping import check_stop
 from ...base import Backend, Facts
 from ..cuts import state_cut
-from .checkpoint import Checkpoint, calibration_group, read_checkpoint
-from .features import bag, option_ids, question_bags, question_id, read_state
-from .network import Encoded, softmax
+from ..trained import UNFAMILIAR, question_id, softmax, untrained
+from .checkpoint import Checkpoint, read_checkpoint
+from .features import bag, question_bags, read_state
+from .network import Encoded, familiarity
 
 QUESTIONS_KEPT = 128
 
@@ -19,6 +19,7 @@ QUESTIONS_KEPT = 128
 class _Prepared(NamedTuple):
     encoded: Encoded
     temperature: float
+    floor: float  # of familiarity
     flags: list[Flag]
 
 
@@ -31,6 +32,7 @@ class Arthur(Backend):
         self._checkpoint = checkpoint
         self._prepared: dict[str, _Prepared] = {}
         self.trained_on = checkpoint.trained_on
+        self.questions = checkpoint.config.own_questions()
         self.facts = Facts(
             revision=revision,
             device="cpu",
@@ -50,12 +52,15 @@ class Arthur(Backend):
     def _decide(self, decision: Decision, prepared: dict[int, _Prepared]) -> dict[str, Reading]:
         check_stop()
         state = read_state(decision.state)
-        vector = self._checkpoint.network.embed(bag(state.text))
+        vector, known = self._checkpoint.network.read(bag(state.text))
         cut = state_cut(state.read, state.size, "bytes", "first")
         readings = {}
         for name, question in decision.questions.items():
-            encoded, temperature, flags = prepared[id(question)]
-            probs = softmax(encoded.logits(vector) / temperature)
+            encoded, temperature, floor, flags = prepared[id(question)]
+            logits = encoded.logits(vector)
+            if not flags and familiarity(logits, known) < floor:
+                flags = [UNFAMILIAR]
+            probs = softmax(logits / temperature)
             readings[name] = Reading(probs.tolist(), cut + flags, tokens=state.read)
         return readings
 
@@ -70,17 +75,6 @@ class Arthur(Backend):
 
     def _prepare(self, question: Question) -> _Prepared:
         config = self._checkpoint.config
-        temperature = config.temperatures.get(calibration_group(question), config.temperature)
+        floor = config.floors.get(str(question_id(question)), 0)
         encoded = self._checkpoint.network.encode(question_bags(question))
-        return _Prepared(encoded, temperature, _untrained(question, self._checkpoint.taught))
-
-
-def _untrained(question: Question, taught: frozenset[int]) -> list[Flag]:
-    """Fewer options than in training are fine: leaving one out does not change the odds between the others."""
-    if question_id(question) not in taught:
-        return [Flag(kind="untrained", message=f"It was not trained for a {question.type} with these instructions.")]
-    for key, option in zip(question.keys, option_ids(question), strict=True):
-        if option not in taught:
-            message = f"It was not trained for the option {quoted(key)}, or that had another description."
-            return [Flag(kind="untrained", message=message)]
-    return []
+        return _Prepared(encoded, config.temperature_for(question), floor, untrained(question, self._checkpoint.taught))

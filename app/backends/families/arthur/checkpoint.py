@@ -10,12 +10,12 @@ from pydantic import BaseModel, PositiveFloat, ValidationError
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from ....decisions import Json, Question, read_json
+from ....decisions import RUN_LIMITS, Json, Question, parse_questions, read_json
 from ....errors import ModelError, explain, quoted
+from ...training import CONFIG, WEIGHTS
 from .features import LAYOUT
 from .network import Network, Vocabulary
 
-CONFIG, WEIGHTS = "config.json", "model.safetensors"
 _TRAIN_AGAIN = "Restore the folder from a copy, or train the model again."
 
 
@@ -25,7 +25,19 @@ class Config(BaseModel):
     input_layout: dict[str, Json] = LAYOUT
     temperature: PositiveFloat  # for a type and option count that has none of its own
     temperatures: dict[str, PositiveFloat]  # by `calibration_group`
+    floors: dict[str, float] = {}  # of familiarity, by `question_id`; version 1 wrote none
+    questions: dict[str, Json] = {}  # by name, for runs
     training: dict[str, Json] = {}  # for people to read
+
+    def temperature_for(self, question: Question) -> float:
+        return self.temperatures.get(calibration_group(question), self.temperature)
+
+    def own_questions(self) -> dict[str, Question]:
+        """Version 1 listed them without names, in its record of the training."""
+        unnamed = self.training.get("questions") or []
+        names = ["label"] if len(unnamed) == 1 else [f"question {number + 1}" for number in range(len(unnamed))]
+        questions = self.questions or dict(zip(names, unnamed, strict=True))
+        return parse_questions(questions, RUN_LIMITS) if questions else {}
 
 
 def calibration_group(question: Question) -> str:
@@ -39,7 +51,7 @@ class Checkpoint:
     taught: frozenset[int]  # `question_id` and `option_ids` of what it was trained for
     trained_on: frozenset[int]  # `state_hash` of the rows that set its weights or its temperatures
 
-    def files(self) -> dict[str, bytes]:
+    def weights(self) -> bytes:
         tensors = {
             "features": self.network.vocabulary.features,
             "rarity": self.network.vocabulary.rarity,
@@ -47,8 +59,7 @@ class Checkpoint:
             "taught": np.array(sorted(self.taught), np.int64),
             "trained_on": np.array(sorted(self.trained_on), np.int64),
         }
-        config = json.dumps(self.config.model_dump(), indent=2, ensure_ascii=False)
-        return {CONFIG: f"{config}\n".encode(), WEIGHTS: save(tensors)}
+        return save(tensors)
 
 
 def read_checkpoint(folder: Path) -> tuple[Checkpoint, str]:
@@ -61,6 +72,8 @@ def read_checkpoint(folder: Path) -> tuple[Checkpoint, str]:
         raise ModelError(f"The checkpoint is damaged. {explain(error)}", _TRAIN_AGAIN) from None
     digest = hashlib.sha256(weights)
     digest.update(json.dumps([config.temperature, config.temperatures], sort_keys=True).encode())
+    if config.floors:
+        digest.update(json.dumps(config.floors, sort_keys=True).encode())
     return checkpoint, digest.hexdigest()[:16]
 
 

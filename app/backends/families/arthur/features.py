@@ -10,7 +10,8 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from ....decisions import Json, Option, Question, as_text, state_hash
+from ....decisions import Json, Question, as_text
+from ..trained import option_ids, option_text, question_id
 
 LAYOUT = {"name": "decisionlab-hashed-ngrams", "version": 1}
 MAX_STATE_BYTES = 16_384
@@ -42,24 +43,10 @@ def read_state(state: Json) -> State:
     return State(data[:MAX_STATE_BYTES].decode(errors="ignore"), min(len(data), MAX_STATE_BYTES), len(data))
 
 
-def question_id(question: Question) -> int:
-    """Names a question whatever its options, letter case and spacing."""
-    return state_hash([question.type, question.instructions])
-
-
-def option_ids(question: Question) -> list[int]:
-    asked = question_id(question)
-    return [state_hash([asked, _option_text(question, option)]) for option in question.options]
-
-
 def question_bags(question: Question) -> list[Bag]:
     """The instructions, then each option. Each holds its text, and one feature that is its own."""
-    texts = [as_text(question.instructions), *(_option_text(question, option) for option in question.options)]
+    texts = [as_text(question.instructions), *(option_text(question, option) for option in question.options)]
     return list(map(bag, texts, [question_id(question), *option_ids(question)]))
-
-
-def _option_text(question: Question, option: Option) -> str:
-    return f"{(question.labels or {}).get(option.key, option.key)} {as_text(option.description)}".strip()
 
 
 def bag(text: str, identity: int | None = None) -> Bag:

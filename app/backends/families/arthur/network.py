@@ -12,9 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..trained import Floats
 from .features import IDENTITY, KIND_SHIFT, Bag
-
-Floats = NDArray[np.floating]
 
 
 class Tier(NamedTuple):
@@ -62,15 +61,19 @@ class Network:
     table: Floats  # (rows, width)
 
     def embed(self, bag: Bag) -> Floats:
+        return self.read(bag)[0]
+
+    def read(self, bag: Bag) -> tuple[Floats, float]:
+        """A text's vector, and about what share of the text is in the vocabulary."""
         rows, weights = self.vocabulary.weigh(bag)
-        return weights.astype(np.float64) @ self.table[rows]
+        return weights.astype(np.float64) @ self.table[rows], float(weights @ weights)
 
     def encode(self, question: Sequence[Bag]) -> Encoded:
         vectors = np.array([self.embed(bag) for bag in question])
         return Encoded(vectors[0], vectors[1:])
 
 
-def softmax(logits: Floats) -> Floats:
-    powers = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    shares: Floats = powers / powers.sum(axis=-1, keepdims=True)
-    return shares
+def familiarity(logits: Floats, known: Floats | float) -> Floats:
+    """High when an option scores well, (..., options), and most of the state is known. A softmax would lose both."""
+    values: Floats = logits.max(-1).clip(min=0) * known**1.5
+    return values

@@ -3,38 +3,45 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
-from ...backends.families.arthur.features import Bag
-from ...backends.families.arthur.network import Floats, Network, Tier, Vocabulary, softmax
-from .lesson import Example
+from ..trained import Floats, softmax
+from .features import Bag
+from .network import Network, Tier, Vocabulary
 
 BATCH = 64
-RATE = 0.1
+RATE = 0.13
 FEATURE_DROPOUT = 0.6
 UNIT_DROPOUT = 0.2
 START_SPREAD = 0.02
 START_SQUARES = 0.05  # damps a rare feature's first steps
 
 
+class Example(NamedTuple):
+    state: int  # indexes into the `Bags`
+    question: int
+    target: Floats  # a probability an option
+
+
 @dataclass(frozen=True)
-class Material:
+class Bags:
     states: Sequence[Bag]
     questions: Sequence[Sequence[Bag]]  # for each, the instructions and then the options
 
 
 def count_steps(examples: int) -> int:
-    """About 100,000 examples are shown, in 3 to 30 passes: more would only memorise wrong labels."""
-    return min(30, max(3, round(100_000 / examples))) * math.ceil(examples / BATCH)
+    """Ten passes; up to 30 over a tiny set, and down to 3 over a huge one. More would only memorise wrong labels."""
+    return round(min(30, max(3, 12_000 / examples, min(10, 100_000 / examples)))) * math.ceil(examples / BATCH)
 
 
-def fit(material: Material, examples: Sequence[Example], tier: Tier, seed: int, stepped: Callable[[], None]) -> Network:
+def fit(bags: Bags, examples: Sequence[Example], tier: Tier, seed: int, stepped: Callable[[], None]) -> Network:
     rng = np.random.default_rng(seed)
-    vocabulary = _vocabulary(material, examples, tier.rows)
-    descent = _Descent(material, vocabulary, tier.width, rng)
+    vocabulary = _vocabulary(bags, examples, tier.rows)
+    descent = _Descent(bags, vocabulary, tier.width, rng)
     steps, per_pass = count_steps(len(examples)), math.ceil(len(examples) / BATCH)
     for start in range(0, steps, per_pass):
         for step, batch in enumerate(np.array_split(rng.permutation(len(examples)), per_pass), start):
@@ -43,11 +50,11 @@ def fit(material: Material, examples: Sequence[Example], tier: Tier, seed: int, 
     return Network(vocabulary, descent.table)
 
 
-def _vocabulary(material: Material, examples: Sequence[Example], rows: int) -> Vocabulary:
+def _vocabulary(bags: Bags, examples: Sequence[Example], rows: int) -> Vocabulary:
     """The features of the questions, and as many of the states' commonest as there is room for."""
-    states = [material.states[index] for index in {example.state for example in examples}]
+    states = [bags.states[index] for index in {example.state for example in examples}]
     features, seen = np.unique(np.concatenate([bag.features for bag in states]), return_counts=True)
-    asked = [bag.features for index in {example.question for example in examples} for bag in material.questions[index]]
+    asked = [bag.features for index in {example.question for example in examples} for bag in bags.questions[index]]
     own = _commonest(*np.unique(np.concatenate(asked), return_counts=True), rows // 2)
     others = ~np.isin(features, own)
     kept = np.union1d(own, _commonest(features[others], seen[others], rows - len(own)))
@@ -68,10 +75,10 @@ def _matrix(bags: Sequence[Bag], vocabulary: Vocabulary) -> csr_array:
 
 
 class _Descent:
-    def __init__(self, material: Material, vocabulary: Vocabulary, width: int, rng: np.random.Generator) -> None:
+    def __init__(self, bags: Bags, vocabulary: Vocabulary, width: int, rng: np.random.Generator) -> None:
         self._rng = rng
-        self._states = _matrix(material.states, vocabulary)
-        self._questions = [_matrix(bags, vocabulary) for bags in material.questions]
+        self._states = _matrix(bags.states, vocabulary)
+        self._questions = [_matrix(some, vocabulary) for some in bags.questions]
         self._squares = np.full(len(vocabulary.features), START_SQUARES, np.float32)
         self.table = rng.standard_normal((len(vocabulary.features), width), np.float32) * START_SPREAD
 

@@ -9,14 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from decisionlab import Lab
-from decisionlab.backends.families.arthur.backend import Arthur
 from decisionlab.backends.families.arthur.features import MAX_STATE_BYTES
 from decisionlab.backends.families.arthur.network import TIERS
-from decisionlab.decisions import RUN_LIMITS, Case, acts, normalise, parse_decision, state_hash
-from decisionlab.studies.jobs import silent
-from decisionlab.studies.training.learning import learn
-from decisionlab.studies.training.lesson import prepare
+from decisionlab.decisions import acts, state_hash
 from support.helpdesk import FILLER, TEAM, tickets
+from support.training import ask, trained_backend
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/arthur-v1"
 ANGRY = {"type": "noul", "instructions": "The customer is angry."}
@@ -25,14 +22,7 @@ SIZE = {"type": "score", "instructions": "How large is the order?", "criteria": 
 
 
 def trained(rows):
-    """Rows are (state, questions, references)."""
-    cases = [Case("", parse_decision(state, asked, RUN_LIMITS), references) for state, asked, references in rows]
-    return Arthur(learn(prepare(cases, 0)[0], "tiny", 0, silent).checkpoint, "test")
-
-
-def ask(model, state, question):
-    decision = parse_decision(state, {"q": question}, RUN_LIMITS)
-    return normalise(decision.questions["q"], model.predict([decision])[0]["q"])
+    return trained_backend(rows, tier="tiny")
 
 
 def orders(count, seed):
@@ -127,8 +117,8 @@ def test_a_question_with_too_few_examples_stays_untrained():
 
 
 def test_a_state_that_was_cut_is_flagged(model):
-    assert ask(model, "x" * MAX_STATE_BYTES, TEAM)["flags"] == []
-    [flag] = ask(model, "x" + "é" * MAX_STATE_BYTES, TEAM)["flags"]
+    assert "state" not in [flag["kind"] for flag in ask(model, "x" * MAX_STATE_BYTES, TEAM)["flags"]]
+    flag = ask(model, "x" + "é" * MAX_STATE_BYTES, TEAM)["flags"][0]
     assert flag == {"kind": "state", "message": "Read only the first 16,384 of the state's 32,769 bytes."}
 
 
@@ -145,8 +135,10 @@ def test_a_checkpoint_of_layout_1_gives_the_answers_that_it_always_gave(stored):
     lab = Lab()
     for state, probs in json.loads((stored / "expected.json").read_text(encoding="utf-8")):
         answer = lab.decide(state, {"team": TEAM}, "stored")["results"]["stored"]["answers"]["team"]
-        assert (answer["probs"], answer["flags"]) == (pytest.approx(probs, abs=1e-5), [])
+        assert answer["probs"] == pytest.approx(probs, abs=1e-5)
+        assert [flag["kind"] for flag in answer["flags"]] == ([] if state else ["empty_state"])
     assert state_hash("my parcel is late") in lab.trained_on("stored")
+    assert lab.facts("stored").revision == "55d12363138119b3"
 
 
 @pytest.mark.parametrize(

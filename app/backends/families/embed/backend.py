@@ -1,0 +1,97 @@
+"""An encoder as one of the lab's models: by the options' names alone, or with trained heads."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from cachetools import LRUCache
+
+from ....decisions import Decision, Flag, Question, Reading, write_json
+from ....settings import Settings
+from ...base import Backend, Facts, Loading
+from ..trained import option_ids, question_id, untrained
+from .checkpoint import Checkpoint, read_checkpoint
+from .encoder import Encoder, load_encoder
+from .fitting import fit_head
+from .head import Head
+
+METHOD = "embed-1"
+"""Stored answers and policies are tied to this name. Change it with anything that changes an answer."""
+_QUESTIONS_KEPT = 64
+_NOTES = {
+    "fast": "Its encoder's weights are held in fp16, and all arithmetic is in fp32.",
+    "exact": "",
+    "reference": "The makers' code runs its encoder.",
+}
+
+
+class _Prepared(NamedTuple):
+    head: Head
+    options: list[int] | None = None  # the head's own index for each one asked
+    flags: tuple[Flag, ...] = ()
+
+
+def load_trained(folder: Path, settings: Settings, loading: Loading) -> Backend:
+    checkpoint = read_checkpoint(folder)
+    return Embed(load_encoder(checkpoint.encoder, settings, loading), checkpoint)
+
+
+class Embed(Backend):
+    def __init__(self, encoder: Encoder, checkpoint: Checkpoint | None = None) -> None:
+        self._encoder, network = encoder, encoder.network
+        self._prepared: LRUCache[str, _Prepared] = LRUCache(_QUESTIONS_KEPT)
+        self._heads = [
+            (head, {option: place for place, option in enumerate(option_ids(head.question))})
+            for head in (checkpoint.heads if checkpoint else ())
+        ]
+        if checkpoint:
+            self.trained_on, self.questions = checkpoint.trained_on, checkpoint.questions
+        self.facts = Facts(
+            revision=checkpoint.revision if checkpoint else encoder.pin.revision,
+            device="cpu",
+            engine=network.engine,
+            precision=network.precision,
+            confidence=f"Top probability, {'calibrated out of fold' if checkpoint else 'from likeness to the options'}",
+            prompt=METHOD,
+            parameters=network.parameters,
+            engine_note=_NOTES[network.engine],
+        )
+
+    def predict(self, decisions: Sequence[Decision]) -> list[dict[str, Reading]]:
+        embeddings = self._encoder.embed([decision.state for decision in decisions])
+        # The rows of a table share their questions, which are then answered once a batch.
+        asked: dict[int, list[tuple[int, str, Question]]] = defaultdict(list)
+        for row, decision in enumerate(decisions):
+            for name, question in decision.questions.items():
+                asked[id(question)].append((row, name, question))
+        readings: list[dict[str, Reading]] = [{} for _ in decisions]
+        for places in asked.values():
+            head, options, flags = self._recall(places[0][2])
+            found = head.predict([embeddings[row] for row, _, _ in places], options)
+            for (row, name, _), probs, own in zip(places, found.probs.tolist(), found.flags, strict=True):
+                tokens = 0 if readings[row] else embeddings[row].tokens  # one pass serves all of a state's questions
+                readings[row][name] = Reading(probs, embeddings[row].flags + flags if flags else own, tokens)
+        return readings
+
+    def _recall(self, question: Question) -> _Prepared:
+        key = write_json(question.wire())
+        if key not in self._prepared:
+            self._prepared[key] = self._prepare(question)
+        return self._prepared[key]
+
+    def _prepare(self, question: Question) -> _Prepared:
+        ids = option_ids(question)
+        fitting = [(head, places) for head, places in self._heads if all(option in places for option in ids)]
+        if fitting:
+            head, places = min(fitting, key=lambda pair: (pair[0].question != question, len(pair[1])))
+            return _Prepared(head, None if head.question == question else [places[option] for option in ids])
+        by_names = fit_head(self._encoder, question).head
+        if not self._heads:
+            return _Prepared(by_names)
+        head, places = max(self._heads, key=lambda pair: _overlap(question, *pair))
+        return _Prepared(by_names, None, tuple(untrained(question, {question_id(head.question), *places})))
+
+
+def _overlap(question: Question, head: Head, places: dict[int, int]) -> tuple[bool, int]:
+    return question_id(head.question) == question_id(question), len(places.keys() & option_ids(question))

@@ -1,0 +1,96 @@
+"""Fitting a head. Each option's name is one more example, and cross-validation sets the rest."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ....decisions import Question
+from ...training import FOLDS, assign_folds
+from ..trained import Floats, Ints, fit_floor, fit_temperature, softmax
+from .encoder import Encoder
+from .fields import Embedding
+from .head import Head, familiarity
+from .names import moved_towards, name_texts, says_something
+from .ridge import Ridge, fit_ridge
+from .space import fit_space
+
+MOST_CENTRES = 10_000
+_MOST_CENTRES_IN_A_FOLD = 4000
+_PENALTIES = (0.1, 0.5, 2.5)  # the larger suit noisy labels
+# Scores lie closer together the less a head has learnt: from names, from names moved to texts, and from examples.
+_NAMES_TEMPERATURE, _MOVED_TEMPERATURE, _USUAL_TEMPERATURE = 0.03, 0.055, 0.06
+_TRUST = 3
+
+
+class Fit(NamedTuple):
+    head: Head
+    out_of_fold: Floats  # (examples, options): probabilities from heads that had not learnt the example
+
+
+def targets_of(question: Question, keys: Sequence[str | None]) -> Floats:
+    """(examples, options), from each example's right option, or None where none fits."""
+    places = {key: place for place, key in enumerate((*question.keys, None))}
+    return np.eye(len(places), len(question.keys), dtype=np.float32)[[places[key] for key in keys]]
+
+
+def fit_head(
+    encoder: Encoder,
+    question: Question,
+    examples: Sequence[Embedding] = (),
+    targets: Floats | None = None,
+    *,
+    folds: Ints | None = None,
+    unlabelled: Sequence[Embedding] = (),
+    report: Callable[[float], None] = lambda share: None,
+) -> Fit:
+    """Give `folds`, from `assign_folds`, where examples repeat. `unlabelled` states help while labels are very few."""
+    targets = targets_of(question, []) if targets is None else targets.astype(np.float32, copy=False)
+    texts = name_texts(question)
+    named = np.array(list(map(says_something, texts)))
+    cannot_judge = _cannot_judge(question, named, targets.sum(0) > 0)
+    if not (named.any() or examples):
+        named[:] = True  # a head needs a centre, and this one flags every answer
+    names = encoder.embed_texts(texts)
+    if unlabelled and question.type == "choice" and named.all():
+        names = moved_towards(names, np.array([one.vector for one in unlabelled]))
+
+    space = fit_space(examples, targets)
+    points = space.points(examples or [Embedding(names[0], {}, 0)])[: len(examples)]
+    name_points = np.pad(names[named] * np.float32(space.whole), ((0, 0), (0, points.shape[1] - names.shape[1])))
+    name_targets = np.eye(len(texts), dtype=np.float32)[named]
+
+    def fit(rows: Ints, penalties: Sequence[float], most: int) -> Ridge:
+        taught = np.vstack([points[rows], name_points]), np.vstack([targets[rows], name_targets])
+        return fit_ridge(*taught, names.shape[1], penalties, most)
+
+    folds = assign_folds(range(len(examples)), targets.argmax(1)) if folds is None else folds
+    scores = np.zeros((len(examples), len(_PENALTIES), len(texts)), np.float32)
+    nearest = np.zeros(len(examples), np.float32)
+    for fold in np.unique(folds):
+        report(fold / (FOLDS + 2))
+        tested, taught = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
+        if len(taught) or named.any():
+            found, nearest[tested] = fit(taught, _PENALTIES, _MOST_CENTRES_IN_A_FOLD).score(points[tested])
+            scores[tested] = found.reshape(len(tested), len(_PENALTIES), -1)
+
+    report(FOLDS / (FOLDS + 2))
+    best = min(range(len(_PENALTIES)), key=lambda index: np.square(scores[:, index] - targets).sum())
+    tried, in_scope = scores[:, best], targets.any(1)
+    usual = _USUAL_TEMPERATURE if examples else _MOVED_TEMPERATURE if unlabelled else _NAMES_TEMPERATURE
+    temperature = fit_temperature([(tried[in_scope], targets[in_scope])], usual, _TRUST)
+    familiar = familiarity(tried, nearest)
+    floor = fit_floor(familiar[in_scope], familiar[~in_scope])
+    ridge = fit(np.arange(len(examples)), [_PENALTIES[best]], MOST_CENTRES)
+    return Fit(Head(question, space, ridge, temperature, floor, cannot_judge), softmax(tried / temperature))
+
+
+def _cannot_judge(question: Question, named: np.ndarray, shown: np.ndarray) -> str:
+    """Likeness tells what a text is about, and not whether a claim holds or to what degree."""
+    if shown.sum() >= 2:
+        return ""
+    if question.type != "choice":
+        return f"It judges a {question.type} only once it has been trained on examples of two answers."
+    if not (named | shown).all():
+        return "The options' names do not say what they mean. Describe them, or train it on examples."
+    return ""

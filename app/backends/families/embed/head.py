@@ -1,0 +1,57 @@
+"""A head: from embeddings to one question's probabilities and flags."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ....decisions import Flag, Question, Reading
+from ..trained import UNFAMILIAR, Floats, softmax
+from .fields import Embedding
+from .ridge import Ridge
+from .space import Space
+
+LEAST_SIMILARITY = 0.1  # to the nearest name or example, where too few examples set no floor; unrelated texts have 0
+
+
+class Predictions(NamedTuple):
+    probs: Floats  # (states, options)
+    flags: list[tuple[Flag, ...]]  # by state; any flag defers
+    familiarity: Floats  # by state; higher for those more like what the head learnt
+
+    def readings(self) -> list[Reading]:
+        """For `decisions.normalise`, which gives the answers that the lab would."""
+        return list(map(Reading, self.probs.tolist(), self.flags))
+
+
+@dataclass(frozen=True)
+class Head:
+    question: Question
+    space: Space
+    ridge: Ridge
+    temperature: float
+    floor: float | None  # of familiarity
+    cannot_judge: str = ""  # why it flags every answer, if it does
+
+    def predict(self, embeddings: Sequence[Embedding], options: Sequence[int] | None = None) -> Predictions:
+        """`options` are the indexes of those that are asked, by default all."""
+        options = range(len(self.question.options)) if options is None else options
+        if not embeddings:
+            return Predictions(np.empty((0, len(options))), [], np.empty(0))
+        scores, nearest = self.ridge.score(self.space.points(embeddings))
+        scores = scores[:, options].astype(np.float64)
+        familiar = familiarity(scores, nearest)
+        if self.cannot_judge:
+            own = [(Flag(kind="untrained", message=self.cannot_judge),)] * len(embeddings)
+        else:
+            is_low = nearest < LEAST_SIMILARITY if self.floor is None else familiar < self.floor
+            own = [(UNFAMILIAR,) * low for low in is_low.tolist()]
+        flags = [one.flags + more for one, more in zip(embeddings, own, strict=True)]
+        return Predictions(softmax(scores / self.temperature), flags, familiar)
+
+
+def familiarity(scores: Floats, nearest: Floats) -> Floats:
+    """High when an option scores well and an example is near. A softmax would lose both."""
+    values: Floats = scores.max(1).clip(0, 1) * np.exp(nearest - 1)
+    return values
