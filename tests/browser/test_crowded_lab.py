@@ -109,7 +109,7 @@ def test_a_scoreboard_shows_failures_and_can_be_cancelled(page):
     tick(page, ["f", "slow"])
     page.get_by_role("button", name="Run", exact=True).click()
     expect(jobs(page).get_by_role("progressbar")).to_be_visible()
-    expect(page.get_by_text("failed to answer").first).to_be_visible()
+    expect(page.get_by_text("f failed to answer")).to_be_visible()
     page.get_by_role("main").get_by_role("button", name="Cancel").click()
     expect(page.get_by_text("Cancelled after")).to_be_visible()
     assert not has_lost_focus(page)

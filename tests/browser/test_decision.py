@@ -34,6 +34,7 @@ def test_a_bookmarked_demo_shows_the_labs_answers_and_rescores_with_no_request(p
     page.goto(f"/#/decision?demo={demo['id']}&threshold=0")
     expect(page.get_by_text("model-labelled")).to_be_visible()
     alpha = row_of(page, "alpha")
+    expect(alpha.get_by_role("rowheader")).to_have_text("alpha")
     for text in (answer["choice"], f"{answer['top_prob']:.6f}"[:5], " ms", "Act"):
         expect(alpha).to_contain_text(text)
     expect(page.locator(".badge", has_text="Reference")).to_have_count(len(demo["references"]))
@@ -224,5 +225,5 @@ def test_a_state_cut_short_is_deferred_and_a_failure_spoils_no_other_answer(page
 
     page.get_by_label("Decision as JSON").fill(json.dumps({"state": "kaboom price", "questions": {"team": TEAM}}))
     decide(page)
-    expect(page.get_by_role("alert")).to_contain_text("could not answer")
+    expect(page.get_by_role("alert")).to_contain_text("beta could not answer")
     expect(row_of(page, "alpha").locator(".answer")).to_have_text("sales")

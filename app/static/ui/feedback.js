@@ -16,7 +16,8 @@ export function notice(tone, ...content) {
 }
 
 /** The lab's messages name a flag, a setting or a wire type in parentheses, for its other interfaces. */
-const ASIDE = / \((?:`?--[a-z][a-z -]*`?|`?[A-Z]+(?:_[A-Z]+)+`?|noul)\)/g;
+const ASIDE = / \((?:`?--[^()]{1,60}|`?[A-Z]+(?:_[A-Z]+)+`?|noul)\)/g;
+export const withoutAsides = (/** @type {string} */ text) => text.replace(ASIDE, "");
 
 /**
  * An error's cause and remedy, and the ways on.
@@ -26,7 +27,7 @@ export function errorNotice(error, retry, ...actions) {
   const again = retry && h("button.button.small", { type: "button", onclick: retry }, "Try again");
   return notice(
     "error",
-    h("p", withCode((error.message ?? error.error ?? String(error)).replace(ASIDE, ""))),
+    h("p", withCode(withoutAsides(error.message ?? error.error ?? String(error)))),
     error.remedy && h("p.muted", withCode(error.remedy)),
     (again || actions.some(Boolean)) && h("div.row", again, actions),
   );
