@@ -7,19 +7,20 @@ import numpy as np
 
 from ....decisions import Question
 from ...training import FOLDS, assign_folds
-from ..trained import Floats, Ints, fit_floor, fit_temperature, softmax
+from ..trained import FEWEST_FOR_A_FLOOR, Floats, Ints, fit_floor, fit_temperature, softmax
 from .encoder import Encoder
 from .fields import Embedding
-from .head import Head, familiarity
+from .head import Head, familiarity, logits_of
 from .names import moved_towards, name_texts, says_something
-from .ridge import Ridge, fit_ridge
-from .space import fit_space
+from .ridge import Ridge, emphasis_of, fit_ridge
+from .space import Space, fit_space
 
 MOST_CENTRES = 10_000
 _MOST_CENTRES_IN_A_FOLD = 4000
-_PENALTIES = (0.1, 0.5, 2.5)  # the larger suit noisy labels
+_SHARPNESS = 1.2  # the scale of a plain text's vector
+_PENALTIES = (0.12, 0.6, 2.0)  # the larger suit noisy labels
 # Scores lie closer together the less a head has learnt: from names, from names moved to texts, and from examples.
-_NAMES_TEMPERATURE, _MOVED_TEMPERATURE, _USUAL_TEMPERATURE = 0.03, 0.055, 0.06
+_NAMES_TEMPERATURE, _MOVED_TEMPERATURE, _USUAL_TEMPERATURE = 0.06, 0.08, 0.1
 _TRUST = 3
 
 
@@ -55,14 +56,18 @@ def fit_head(
     if unlabelled and question.type == "choice" and named.all():
         names = moved_towards(names, np.array([one.vector for one in unlabelled]))
 
-    space = fit_space(examples, targets)
+    # With too few examples for a floor, plain similarity tells a stranger, so nothing may distort it.
+    has_floor = targets.any(1).sum() >= FEWEST_FOR_A_FLOOR
+    space = fit_space(examples, targets) or Space(_SHARPNESS if has_floor else 1, {})
     points = space.points(examples or [Embedding(names[0], {}, 0)])[: len(examples)]
     name_points = np.pad(names[named] * np.float32(space.whole), ((0, 0), (0, points.shape[1] - names.shape[1])))
     name_targets = np.eye(len(texts), dtype=np.float32)[named]
+    width = names.shape[1]
+    emphasis = emphasis_of(points[:, :width]) if has_floor else width
 
     def fit(rows: Ints, penalties: Sequence[float], most: int) -> Ridge:
         taught = np.vstack([points[rows], name_points]), np.vstack([targets[rows], name_targets])
-        return fit_ridge(*taught, names.shape[1], penalties, most)
+        return fit_ridge(*taught, emphasis, penalties, most)
 
     folds = assign_folds(range(len(examples)), targets.argmax(1)) if folds is None else folds
     scores = np.zeros((len(examples), len(_PENALTIES), len(texts)), np.float32)
@@ -75,14 +80,24 @@ def fit_head(
             scores[tested] = found.reshape(len(tested), len(_PENALTIES), -1)
 
     report(FOLDS / (FOLDS + 2))
-    best = min(range(len(_PENALTIES)), key=lambda index: np.square(scores[:, index] - targets).sum())
-    tried, in_scope = scores[:, best], targets.any(1)
+    in_scope = targets.any(1)
     usual = _USUAL_TEMPERATURE if examples else _MOVED_TEMPERATURE if unlabelled else _NAMES_TEMPERATURE
-    temperature = fit_temperature([(tried[in_scope], targets[in_scope])], usual, _TRUST)
-    familiar = familiarity(tried, nearest)
+    best, temperature = _best_penalty(scores[in_scope], targets[in_scope], usual)
+    familiar = familiarity(scores[:, best], nearest)
     floor = fit_floor(familiar[in_scope], familiar[~in_scope])
     ridge = fit(np.arange(len(examples)), [_PENALTIES[best]], MOST_CENTRES)
-    return Fit(Head(question, space, ridge, temperature, floor, cannot_judge), softmax(tried / temperature))
+    out_of_fold = softmax(logits_of(scores[:, best]) / temperature)
+    return Fit(Head(question, space, ridge, temperature, floor, cannot_judge), out_of_fold)
+
+
+def _best_penalty(scores: Floats, targets: Floats, usual: float) -> tuple[int, float]:
+    """The index of the one whose calibrated answers have the least squared error, and its temperature."""
+    tried = []
+    for index in range(len(_PENALTIES)):
+        logits = logits_of(scores[:, index])
+        temperature = fit_temperature([(logits, targets)], usual, _TRUST)
+        tried.append((np.square(softmax(logits / temperature) - targets).sum(), index, temperature))
+    return min(tried)[1:]
 
 
 def _cannot_judge(question: Question, named: np.ndarray, shown: np.ndarray) -> str:

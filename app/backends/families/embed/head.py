@@ -40,15 +40,21 @@ class Head:
         if not embeddings:
             return Predictions(np.empty((0, len(options))), [], np.empty(0))
         scores, nearest = self.ridge.score(self.space.points(embeddings))
-        scores = scores[:, options].astype(np.float64)
-        familiar = familiarity(scores, nearest)
+        logits = logits_of(scores.astype(np.float64))[:, options]
+        familiar = familiarity(scores[:, options], nearest)
         if self.cannot_judge:
             own = [(Flag(kind="untrained", message=self.cannot_judge),)] * len(embeddings)
         else:
             is_low = nearest < LEAST_SIMILARITY if self.floor is None else familiar < self.floor
             own = [(UNFAMILIAR,) * low for low in is_low.tolist()]
         flags = [one.flags + more for one, more in zip(embeddings, own, strict=True)]
-        return Predictions(softmax(scores / self.temperature), flags, familiar)
+        return Predictions(softmax(logits / self.temperature), flags, familiar)
+
+
+def logits_of(scores: Floats) -> Floats:
+    """Far from the examples all scores shrink, and the gaps between them faster than the chance of being right does."""
+    logits: Floats = scores / np.sqrt(scores.max(1, keepdims=True).clip(min=0.02))
+    return logits
 
 
 def familiarity(scores: Floats, nearest: Floats) -> Floats:
