@@ -31,6 +31,8 @@ _READING = (
     _option("keep_missing", bool | None, None, "Take marks such as n/a for labels."),
     _option("encoding", str | None, "NAME", "The file's encoding, such as cp1250.", "a guess"),
     _option("sheet", str | None, "NAME", "A workbook's sheet, or a file in a zip archive.", "the fullest"),
+    _option("separator", str | None, "SIGN", "Between cells: a character, tab, space or none.", "a guess"),
+    _option("header_row", int | None, "N", "The row that names the columns, or 0 for none.", "a guess"),
 )
 
 

@@ -3,7 +3,7 @@
 from .builtin import EXAMPLE, Demo, demo_dataset, load_demos, load_groups
 from .dataset import Dataset, Source, dataset, sample
 from .files import read_document, read_file, read_text
-from .importing import load_cases, preview, read_dataset
+from .importing import Preview, load_cases, preview, read_dataset
 from .options import File, ImportOptions, ReadingKeywords, import_options
 from .questions import read_questions
 from .tables import Table, read_table
@@ -14,6 +14,7 @@ __all__ = [
     "Demo",
     "File",
     "ImportOptions",
+    "Preview",
     "ReadingKeywords",
     "Source",
     "Table",

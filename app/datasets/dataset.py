@@ -59,7 +59,7 @@ def _hash(cases: Sequence[Case], chunk: int = 1000) -> str:
     for start in range(0, len(cases), chunk):
         fields = [
             (case.decision.state, asked[id(case.decision.questions)], case.references, case.tags, case.high_stakes)
-            + ((case.out_of_scope,) if case.out_of_scope else ())
+            + ((case.out_of_scope, case.time) if case.out_of_scope or case.time else ())
             for case in cases[start : start + chunk]
         ]
         digest.update(write_json(fields).encode())

@@ -1,34 +1,42 @@
-"""One reader a file format. Spreadsheets give a grid of text; JSON and Parquet give numbered records."""
+"""One reader a file format, but for JSON: text files and workbooks give a grid of text, and Parquet gives records."""
 
-import contextlib
 import csv
 import io
 import json
 import re
 import subprocess
 import sys
-import zipfile
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+import threading
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
+from typing import Literal, NamedTuple
 
-from ..decisions import Json, read_json
-from ..errors import InputError, LabError, explain, quoted
+import clevercsv
+
+from ..decisions import Json
+from ..errors import InputError, LabError, explain, quoted, unknown
 from .files import MAX_BYTES, too_large
-from .names import TEXT_NAMES, fold
+from .names import KNOWN_NAMES, fold, listed
 
 MAX_ROWS = 2**20  # these two are Excel's
 MAX_COLUMNS = 16_384
 MAX_CELLS = 20_000_000
 WORKBOOK_SECONDS = 60
-_SEPARATORS = "\t;|,"  # a tie goes to the one that is rarer in prose
-_SEPARATOR_LINE = re.compile(r'"?sep=([\t;|,])"?\s*$', re.IGNORECASE | re.MULTILINE)
-_ONE_COLUMN = "\0"  # csv needs a separator even where there is none
-_QUESTIONS = re.compile(r'"questions":\s*(?={)')
+_ONE_COLUMN = "\uffff"  # csv needs a separator even where there is none
+_SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "bar": "|", "space": " ", "none": _ONE_COLUMN}
+_SEPARATOR_LINE = re.compile(r'"?sep=([\t;|,])"?[ \t]*(?=[\r\n])', re.IGNORECASE)
+_SAMPLE_CHARS = 20_000
+_SNIFFING = threading.Lock()  # the library changes a global limit while it works
+_FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__([^\s,]+)(?:\s*,(?=\s))?")
+_CODE_THEN_TEXT = re.compile(r"(-?\d{1,3}|[A-Z]{2,}:\w+) +[^\s,;|][^\t]*")
 
-Grid = list[list[str]]
-Records = Iterator[tuple[int, Json]]
+
+class Grid(NamedTuple):
+    rows: list[list[str]]
+    notes: tuple[str, ...] = ()
+    separator: str = ""
+    header_row: int | None = None  # where the format itself says which it is; 0 for none
 
 
 def check_size(name: str, rows: int = 0, columns: int = 0, cells: int = 0) -> None:
@@ -38,53 +46,102 @@ def check_size(name: str, rows: int = 0, columns: int = 0, cells: int = 0) -> No
             raise too_large(name, f"has more than {limit:,} {what}")
 
 
-def delimited_grid(text: str, name: str) -> Grid:
+def lines_of(text: str) -> Iterator[str]:
+    return (line.rstrip("\n") for line in io.StringIO(text, newline=None))
+
+
+def text_grid(text: str, name: str, separator: str = "") -> Grid:
+    """CSV in any dialect, or lines that start with their label."""
+    separator = _SEPARATORS.get(separator.lower(), separator)
+    if len(separator) > 1 or separator in ('"', "\r", "\n"):
+        raise InputError(unknown("separator", separator, _SEPARATORS), ("separator",))
     if declared := _SEPARATOR_LINE.match(text):
-        text, separator = text[declared.end() :], declared[1]
-    else:
-        separator = _separator(text[:100_000])
-    try:
-        return _split(text, separator, name, csv.QUOTE_MINIMAL)
-    except csv.Error as error:
-        if separator in ("\t", _ONE_COLUMN):  # most programs write these unquoted, so a quote is part of the text
-            return _split(text, separator, name, csv.QUOTE_NONE)
-        raise InputError(str(error)) from None
+        text, separator = text[declared.end() :], separator or declared[1]
+    start = [line for line in lines_of(text[:_SAMPLE_CHARS]) if line.strip()][:200]
+    if not separator and start and _FASTTEXT_LABEL.match(start[0]):
+        return _fasttext_grid(text, name)
+    if separator == " " or (not separator and _starts_with_codes(start)):
+        return Grid(_capped((line.strip().split(" ", 1) for line in lines_of(text)), name))
+    return _delimited_grid(text, name, separator)
 
 
-def _split(text: str, separator: str, name: str, quoting: Json) -> Grid:
+def _fasttext_grid(text: str, name: str) -> Grid:
+    rows = ([";".join(_FASTTEXT_LABEL.findall(line)), _FASTTEXT_LABEL.sub("", line).strip()] for line in lines_of(text))
+    return Grid(_capped(rows, name), header_row=0)
+
+
+def _starts_with_codes(lines: list[str]) -> bool:
+    matches = list(map(_CODE_THEN_TEXT.fullmatch, lines[:-1]))  # the last may be cut short
+    return len(matches) > 3 and all(matches) and len({match[1] for match in matches if match}) <= len(matches) / 2
+
+
+def _delimited_grid(text: str, name: str, given: str) -> Grid:
+    with _SNIFFING:
+        dialect = clevercsv.Sniffer().sniff(_sample(text), delimiters=[given] if given else list(",;\t|"))
+    separator = given or (dialect.delimiter if dialect else ",") or _ONE_COLUMN
+    # A rare quote is noise to the library. In CSV it always counts, but most programs write TSV without quoting.
+    quote = (dialect and dialect.quotechar) or (None if separator == "\t" else '"')
+    rows = _split(text, name, separator, quote)
+    if not given and separator != _ONE_COLUMN and _is_list_of_texts(rows):
+        return _delimited_grid(text, name, _ONE_COLUMN)
+    return Grid(rows, separator=separator)
+
+
+def _sample(text: str) -> str:
+    """Whole lines from the start, and from the first quote if that comes later."""
+
+    def lines_from(start: int) -> str:
+        part = text[start : start + _SAMPLE_CHARS]
+        return part if start + _SAMPLE_CHARS >= len(text) else part.rpartition("\n")[0] + "\n" if "\n" in part else part
+
+    first_quote = text.find('"')
+    later = lines_from(text.rfind("\n", 0, first_quote) + 1) if first_quote > _SAMPLE_CHARS / 2 else ""
+    return "\n".join(filter(str.strip, lines_of(lines_from(0) + later))).replace("\0", "")
+
+
+def _split(text: str, name: str, separator: str, quote: str | None) -> list[list[str]]:
     check_size(name, cells=text.count(separator))
     csv.field_size_limit(MAX_BYTES)
-    reader = csv.reader(io.StringIO(text), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True)
-    grid: Grid = []
+    first_line = next(lines_of(text[:_SAMPLE_CHARS].lstrip()), "")
+    spaced = 0 < first_line.count(separator) == first_line.count(f"{separator} ")  # typed by hand, as: a, "b"
+    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
+    lines = io.StringIO(text, newline="")
+    reader = csv.reader(
+        lines, delimiter=separator, quotechar=quote, quoting=quoting, skipinitialspace=spaced, strict=True
+    )
+    rows: list[list[str]] = []
     try:
-        grid.extend(islice(reader, MAX_ROWS + 2))
+        rows.extend(islice(reader, MAX_ROWS + 2))
     except csv.Error:
+        if quote == "'":
+            return _split(text, name, separator, '"')
+        if separator in ("\t", _ONE_COLUMN):
+            return _split(text, name, separator, None)
         fix = 'Put the whole cell in quotes, and write each quote inside it as "".'
-        raise csv.Error(f"Row {len(grid) + 1} of {name} has a quote that does not end with its cell. {fix}") from None
-    check_size(name, len(grid) - 1)
-    return grid
+        raise InputError(f"Row {len(rows) + 1} of {name} has a quote that does not end with its cell. {fix}") from None
+    check_size(name, len(rows) - 1)
+    return rows
 
 
-def _separator(start: str) -> str:
-    """The one that cuts the most rows into the same number of cells."""
-    if fold(start.lstrip().partition("\n")[0]) in TEXT_NAMES:
-        return _ONE_COLUMN
-
-    def regular_rows(separator: str) -> float:
-        reader = csv.reader(io.StringIO(start), delimiter=separator, skipinitialspace=True)
-        widths = [len(row) for row in islice(reader, 200) if any(map(str.strip, row))]
-        regular = max(Counter(width for width in widths if width > 1).values(), default=0)
-        return regular if regular and (widths[0] > 1 or regular > widths.count(1)) else 0
-
-    best = max(_SEPARATORS, key=regular_rows)
-    return best if regular_rows(best) else _ONE_COLUMN
+def _is_list_of_texts(rows: list[list[str]]) -> bool:
+    """Whether the separators are only the punctuation of some lines, under a header of one name or none."""
+    start = list(islice((row for row in rows if row), 200))
+    if not start or KNOWN_NAMES.intersection(map(fold, start[0])):
+        return bool(start) and len(start[0]) == 1 and not any(KNOWN_NAMES & {*map(fold, row)} for row in start[1:5])
+    widths = [len(row) for row in start[len(start) // 2 :]]
+    return widths.count(1) > len(widths) / 4
 
 
-def workbook_grid(data: bytes, name: str) -> tuple[Grid, list[str]]:
-    """The fullest sheet, with a note if there were others."""
-    if _unpacked_size(data) > MAX_BYTES:
-        raise too_large(name, f"unpacks to more than {MAX_BYTES >> 20} MB")
-    command = [sys.executable, "-P", str(Path(__file__).with_name("sheet_reader.py")), str(MAX_CELLS)]
+def _capped(rows: Iterator[list[str]], name: str) -> list[list[str]]:
+    taken = list(islice(rows, MAX_ROWS + 2))
+    check_size(name, len(taken) - 1)
+    return taken
+
+
+def workbook_grid(data: bytes, name: str, sheet: str = "") -> Grid:
+    """The named sheet, or else the fullest, with a note if there were others."""
+    script = str(Path(__file__).with_name("sheet_reader.py"))
+    command = [sys.executable, "-P", script, str(MAX_CELLS), json.dumps(sheet[:200])]
     try:
         done = subprocess.run(command, input=data, capture_output=True, timeout=WORKBOOK_SECONDS)
     except subprocess.TimeoutExpired:
@@ -92,65 +149,17 @@ def workbook_grid(data: bytes, name: str) -> tuple[Grid, list[str]]:
     if re.search(rb"memory ?(allocation|error)|cell limit", done.stderr, re.IGNORECASE) or len(done.stdout) > MAX_BYTES:
         raise too_large(name, "needs too much memory to read (is there a stray cell far from the table?)")
     if done.returncode:
-        raise InputError(f"{name} is damaged, has a password or is not a workbook. Save it again as .xlsx or CSV.")
-    sheet = json.loads(done.stdout)
-    others = ", ".join(map(quoted, sheet["others"][:5]))
-    return sheet["rows"], [f"Read the fullest sheet, {quoted(sheet['name'])}, and not {others}."] if others else []
+        raise InputError(f"{name} is damaged, has a password or is not a workbook. Save the table as .xlsx or CSV.")
+    found = json.loads(done.stdout)
+    if found["name"] is None:
+        raise InputError(f"{name}: {unknown('sheet', sheet, found['others'])}", ("sheet",))
+    note = f"Read the fullest sheet, {quoted(found['name'])}, and not {listed(map(quoted, found['others']))} (--sheet)."
+    return Grid(found["rows"], (note,) if found["others"] and not sheet else ())
 
 
-def _unpacked_size(data: bytes) -> int:
+def parquet_records(data: bytes, name: str) -> Iterator[Json]:
     try:
-        return sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
-    except (zipfile.BadZipFile, NotImplementedError, ValueError):
-        return len(data)  # the old .xls is no archive, and the reader reports a broken one
-
-
-def json_records(text: str, name: str) -> Records:
-    """JSON Lines, a list, or an object around one list."""
-    lines = ((number, line.strip()) for number, line in enumerate(io.StringIO(text), 1))
-    content = ((number, line) for number, line in lines if line and not line.startswith(("#", "//")))
-    start = list(islice(content, 2))
-    if len(start) == 2 and start[0][1][0] != "[" and start[1][1][0] == "{" and not start[0][1].endswith("["):
-        yield from _json_lines(chain(start, content), name)
-    elif start:
-        yield from enumerate(_rows_of(read_json(start[0][1] if len(start) == 1 else text, name)), 1)
-
-
-def _json_lines(lines: Iterable[tuple[int, str]], name: str) -> Records:
-    """Rows often spell out the same questions, and those are most of the file. They are parsed once, and shared."""
-    source, questions = "", None
-    for number, line in lines:
-        what = f"Row {number} of {name}"
-        if source and (record := _without(source, line, what)):
-            record["questions"] = questions
-        elif isinstance(record := read_json(line, what), dict) and (key := _QUESTIONS.search(line)):
-            questions, end = json.JSONDecoder().raw_decode(line, key.end())
-            source = line[key.start() : end] if line.count('"questions"') == 1 and "questions" in record else ""
-        yield number, record
-
-
-def _without(source: str, line: str, what: str) -> Json:
-    """The line's object, if `source` is its own "questions" field."""
-    if source in line and line.count('"questions"') == 1:
-        with contextlib.suppress(InputError):  # the whole line gives the message with the right position
-            record = read_json(line.replace(source, '"questions":0'), what)
-            return record if isinstance(record, dict) and record.get("questions") == 0 else None
-    return None
-
-
-def _rows_of(document: Json) -> list[Json]:
-    if isinstance(document, list):
-        return document
-    if isinstance(document, dict) and "state" not in document:
-        lists = [value for value in document.values() if isinstance(value, list) and value]
-        if len(tables := [rows for rows in lists if isinstance(rows[0], dict)]) == 1:
-            return tables[0]
-    return [document]
-
-
-def parquet_records(data: bytes, name: str) -> Records:
-    try:
-        yield from enumerate(_parquet_rows(data, name), 1)
+        yield from _parquet_rows(data, name)
     except LabError:
         raise
     except Exception as error:  # a damaged file raises many kinds
@@ -164,9 +173,27 @@ def _parquet_rows(data: bytes, name: str) -> Iterator[Json]:
     check_size(name, file.metadata.num_rows, file.metadata.num_columns)
     if sum(file.metadata.row_group(index).total_byte_size for index in range(file.num_row_groups)) > MAX_BYTES:
         raise too_large(name)
+    classes = _class_names(file.schema_arrow.metadata or {})
     unpacked = 0  # the metadata counts a repeated value once
     for batch in file.iter_batches(batch_size=128, use_threads=False):
         if (unpacked := unpacked + batch.nbytes) > MAX_BYTES:
             raise too_large(name)
         # Dates and decimals become text, and NaN, which is how pandas writes a missing number, becomes null.
-        yield from json.loads(json.dumps(batch.to_pylist(), default=str), parse_constant=lambda _: None)
+        for row in json.loads(json.dumps(batch.to_pylist(), default=str), parse_constant=lambda _: None):
+            yield row | {column: _class_name(row[column], classes[column]) for column in classes.keys() & row.keys()}
+
+
+def _class_names(metadata: dict[bytes, bytes]) -> dict[str, dict[Json, Json]]:
+    """Hugging Face stores a class as its number, and the names once, in the schema."""
+    features = json.loads(metadata.get(b"huggingface", "{}")).get("info", {}).get("features", {})
+    items = {
+        column: kind[0] if isinstance(kind, list) else kind.get("feature", kind) for column, kind in features.items()
+    }
+    classes = {
+        column: item for column, item in items.items() if isinstance(item, dict) and item.get("_type") == "ClassLabel"
+    }
+    return {column: {-1: None} | dict(enumerate(item.get("names") or ())) for column, item in classes.items()}
+
+
+def _class_name(cell: Json, names: dict[Json, Json]) -> Json:
+    return [names.get(item, item) for item in cell] if isinstance(cell, list) else names.get(cell, cell)

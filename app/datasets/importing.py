@@ -1,19 +1,25 @@
 """A user's file as a data set, and as a preview in which to correct how it is read."""
 
+from collections import Counter
+from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
+from typing import Literal
 
-from ..decisions import RUN_LIMITS, Json, as_text, wire_questions
+from ..decisions import RUN_LIMITS, Case, Json, as_text, wire_questions
 from ..errors import InputError
 from .builtin import EXAMPLE, demo_dataset, example_notes
-from .columns import choose_layout
+from .columns import Column
 from .dataset import Dataset, dataset
 from .files import read_file
-from .labels import Matcher
+from .layout import Candidate, Part
+from .matching import question_name
 from .options import File, ImportOptions
-from .reader import CaseReader, Questions
-from .tables import Table, read_table
+from .reader import CaseReader
+from .tables import read_table
 
 PREVIEW_ROWS = 8
+PREVIEW_COLUMNS = 200
 PREVIEW_CHARS = 300
 _DEFAULTS = ImportOptions()
 
@@ -30,51 +36,81 @@ def read_dataset(file: File, options: ImportOptions = _DEFAULTS) -> Dataset:
 
 
 def load_cases(data: bytes, name: str, options: ImportOptions = _DEFAULTS) -> Dataset:
-    table = read_table(data, name)
-    reader = CaseReader(table, choose_layout(table, options), options)
+    reader = CaseReader(read_table(data, name, options, lenient=True), options)
     return dataset(name, reader.cases(), notes=example_notes(data) + reader.notes, source=reader.source())
 
 
-def preview(data: bytes, name: str, options: ImportOptions = _DEFAULTS) -> dict[str, Json]:
-    """How a file would be read. What another choice of columns or questions could mend is reported, not raised."""
-    table = read_table(data, name)
-    reader = CaseReader(table, choose_layout(table, options), options)
-    layout, cases, questions, problem = reader.layout, [], None, None
+@dataclass(frozen=True)
+class PreviewColumn:
+    name: str
+    cells: list[str]  # of the rows in `Preview.sample`
+
+
+@dataclass(frozen=True)
+class Preview:
+    """How a file would be read."""
+
+    name: str
+    kind: Literal["table", "cases"]  # cases bring their own questions, or their labels by question name
+    rows: int
+    labelled: int
+    sample: list[int]  # the numbers of a few rows from all over the file
+    columns: list[PreviewColumn]
+    text_columns: list[str]
+    label_columns: list[str]
+    tag_columns: list[str]
+    date_column: str | None
+    labels: dict[str, str]  # all in the file, those out of scope too, each with the name of its column's question
+    questions: Json  # in the wire shape, where every row asks the same
+    counts: dict[str, dict[str, int]]  # of the right answers, by question and option
+    notes: list[str]
+    error: str | None  # what another choice of columns or questions could mend
+    unclear: Part | None  # the choice that the user has to make, from among the candidates
+    candidates: list[Candidate]
+
+
+def preview(data: bytes, name: str, options: ImportOptions = _DEFAULTS) -> Preview:
+    reader = CaseReader(read_table(data, name, options, lenient=True), options)
+    table, layout, cases, problem = reader.table, reader.layout, [], None
     try:
-        questions = reader.shared_questions
         cases = reader.cases()
-        if all(case.decision.questions is cases[0].decision.questions for case in cases):
-            questions = cases[0].decision.questions
     except InputError as error:
         problem = str(error)
-    return {
-        "kind": "cases" if layout.native else "table",
-        "name": name,
-        "rows": len(cases or table.rows),
-        "labelled": sum(bool(case.references) for case in cases),
-        "columns": table.columns,
-        "text_column": table.columns[layout.text],
-        "label_column": None if layout.label is None else table.columns[layout.label],
-        "tag_columns": [table.columns[index] for index in layout.tags],
-        "labels": _described_labels(reader.labels, questions),
-        "questions": wire_questions(questions) if questions else None,
-        "sample": _sample_rows(table),
-        "notes": example_notes(data) + reader.notes,
-        "error": problem,
+    questions = (reader.references and reader.references.shared) or options.questions
+    columns = reader.references.labels if reader.references else []
+    labels = {
+        label: question_name(each.column) for each in columns for label in islice(each.counts, 2 * RUN_LIMITS.options)
     }
-
-
-def _described_labels(labels: dict[str, int], questions: Questions | None) -> list[Json]:
-    matcher = Matcher(next(iter(questions.values()))) if questions and len(questions) == 1 else None
-    return [
-        {"label": label[:PREVIEW_CHARS], "key": matcher.find(label) if matcher else None, "count": count}
-        for label, count in list(labels.items())[: RUN_LIMITS.options]
-    ]
-
-
-def _sample_rows(table: Table) -> list[Json]:
     spread = range(0, len(table.rows), max(1, len(table.rows) // PREVIEW_ROWS))[:PREVIEW_ROWS]
-    return [
-        {"row": table.numbers[row], "cells": [as_text(cell)[:PREVIEW_CHARS] for cell in table.rows[row]]}
-        for row in spread
-    ]
+    used = [*layout.text, *layout.labels]
+    shown = [column for place, column in enumerate(reader.columns) if place < PREVIEW_COLUMNS or column in used]
+    return Preview(
+        name=name,
+        kind="cases" if layout.keyed or layout.questions else "table",
+        rows=len(cases or table.rows),
+        labelled=sum(bool(case.references or case.out_of_scope) for case in cases),
+        sample=[table.numbers[row] for row in spread],
+        columns=[PreviewColumn(c.name, [as_text(c.cell(row))[:PREVIEW_CHARS] for row in spread]) for c in shown],
+        text_columns=_names(layout.text),
+        label_columns=_names(layout.labels),
+        tag_columns=_names(layout.tags),
+        date_column=layout.date.name if layout.date else None,
+        labels={label: name for label, name in labels.items() if len(label) <= RUN_LIMITS.option_chars},
+        questions=wire_questions(questions) if questions else None,
+        counts=_counts(cases) if questions else {},
+        notes=example_notes(data) + reader.notes,
+        error=problem,
+        unclear=layout.unclear.part if layout.unclear else None,
+        candidates=layout.unclear.candidates if layout.unclear else [],
+    )
+
+
+def _names(columns: list[Column]) -> list[str]:
+    return [column.name for column in columns]
+
+
+def _counts(cases: list[Case]) -> dict[str, dict[str, int]]:
+    counts: dict[str, dict[str, int]] = {}
+    for (name, key), count in Counter(chain.from_iterable(case.references.items() for case in cases)).items():
+        counts.setdefault(name, {})[key] = count
+    return counts

@@ -1,32 +1,73 @@
-"""From a column of labels to a question, and from one label to the key of an option."""
+"""The labels in a column's cells: one or several a row, and none where a mark says that it is missing."""
 
-import math
+import ast
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from itertools import chain
 
-from ..decisions import RUN_LIMITS, Json, Question, as_text
-from ..errors import InputError, quoted, unknown
-from .names import LABEL_NAMES, fold, names, number
+from ..decisions import Json, as_text, to_json
+from ..errors import InputError, quoted
+from .columns import Column
+from .names import fold, listed, names, number, rows_listed
+from .tables import are_few
 
-_OUTCOMES = {
+Row = tuple[str, ...] | None  # None has no label; an empty tuple says that none of several labels applies
+
+OUTCOMES = {
     **dict.fromkeys(names("true yes y t 1 ja wahr oui vrai sí si verdadero"), "true"),
     **dict.fromkeys(names("false no n f 0 nein falsch non faux falso"), "false"),
 }
-_SCALES = (
-    names("none lowest trivial very_low low minor normal medium moderate major high very_high highest urgent critical"),
-    names("terrible very_bad very_poor bad poor fair ok average good very_good great excellent"),
-    names("strongly_disagree disagree neutral agree strongly_agree"),
-    names("never rarely sometimes often always"),
-)
 # Numbers are levels only under such a name: under "label" they are usually the ids of classes.
-_GRADED = re.compile("rating|star|score|priority|severity|urgency|level|grade|risk|satisfaction|bewertung")
-_MAX_LEVELS = 11
-_VERB = re.compile(r"(is|has|needs|contains|mentions|wants|asks|requires) ")
-_LEVEL_NAME = re.compile(
-    r"-?\d+(?:[.,]\d+)?(?![\d.,])|.+?(?=\s*[:=(–—]|\s-\s|$)", re.DOTALL
-)  # "1 star", "low: it can wait"
+GRADED = re.compile("rating|star|score|priority|severity|urgency|level|grade|risk|satisfaction|bewertung")
+_MISSING = names(
+    r"n/a na n.a. nan null <na> <null> (null) (blank) \N - – — -- ? tbd unlabeled unlabelled "
+    "#n/a #nv #div/0! #value! #wert! #ref! #name? #num! #null!"
+)
+_PREFIX = re.compile(r"__label__|(?:equals|i?contains|starts-with):\s*")  # of fastText, and of promptfoo's assertions
+_SEPARATORS = ";|#\n,+"
+_MAX_LIST_CHARS = 5000
+
+
+@dataclass
+class Labels:
+    """A column's labels, row by row."""
+
+    column: Column
+    rows: list[Row]
+    several: bool = False  # whether each label is a yes-or-no question of its own
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        return count_labels(chain.from_iterable(filter(None, self.rows)))
+
+
+def read_labels(column: Column, cells: list[Json], numbers: list[int], known: Collection[str], keep: bool) -> Labels:
+    """`known` are folded labels to be taken as they stand, and `keep` says the same of every mark for missing."""
+    labels = Labels(column, cell_labels(column, cells))
+    if column.holds_votes and (
+        tied := [
+            n
+            for n, cell, row in zip(numbers, cells, labels.rows, strict=True)
+            if cell and row is None and isinstance(cell, list)
+        ]
+    ):
+        labels.notes.append(f"No label, as no answer has a majority: {rows_listed(tied)}.")
+    if separator := _separator(column, set(filter(None, labels.rows)), known):
+        labels.rows = [row and _split(row, separator) for row in labels.rows]
+    if not keep:
+        _drop_missing(labels, known)
+    _settle_several(labels, numbers)
+    return labels
+
+
+def cell_labels(column: Column, cells: Iterable[Json]) -> list[Row]:
+    read = _majority if column.holds_votes else _labels_in
+    return [_labels_in_text(cell) if isinstance(cell, str) else read(cell) for cell in cells]
 
 
 def label_text(cell: Json) -> str:
@@ -39,6 +80,106 @@ def label_text(cell: Json) -> str:
     return as_text(cell)
 
 
+def _labels_in(cell: Json) -> Row:
+    if isinstance(cell, str):
+        return _labels_in_text(cell)
+    if isinstance(cell, list):
+        return tuple(dict.fromkeys(chain.from_iterable(_labels_in(item) or () for item in cell)))
+    if isinstance(cell, dict) and is_flags(cell):
+        return tuple(name for name, value in cell.items() if value)
+    if isinstance(cell, dict) and len(cell) == 1:  # as {"choices": [...]}
+        return _labels_in(*cell.values())
+    return None if cell is None or cell == {} else (label_text(cell),)
+
+
+@lru_cache(maxsize=4096)
+def _labels_in_text(cell: str) -> Row:
+    text = cell.strip()
+    if text[:1] + text[-1:] in ("[]", "{}") and len(text) < _MAX_LIST_CHARS:  # a list that was saved in a CSV
+        try:
+            return _labels_in(to_json(ast.literal_eval(text), "It"))
+        except (InputError, ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            pass
+    text = text[prefix.end() :] if (prefix := _PREFIX.match(text)) else text
+    return (text,) if text else None
+
+
+def is_flags(cell: Json) -> bool:
+    """Whether it is an object that says 0 or 1 of each label, as spaCy's `cats` does."""
+    return isinstance(cell, dict) and bool(cell) and all(value in (0, 1, None) for value in cell.values())
+
+
+def _majority(cell: Json) -> Row:
+    if not isinstance(cell, list):
+        return _labels_in(cell)
+    votes = Counter(tuple(sorted(row)) for row in map(_labels_in, cell) if row is not None)
+    return next((row for row, count in votes.items() if count > votes.total() / 2), None)
+
+
+def _separator(column: Column, rows: set[tuple[str, ...]], known: Collection[str]) -> str:
+    """The sign that joins labels in a cell. It is one only if what it joins also occurs apart."""
+    texts = {text for row in rows for text in row}
+    if GRADED.search(column.name.lower()) and all(number(text) is not None for text in texts if text[0].isdigit()):
+        return ""  # 2,5 is a rating
+    for sign in _SEPARATORS:
+        cut = (
+            frozenset(map(fold, _split((text,), sign))) for text in texts if sign in text and fold(text) not in known
+        )
+        if not (joined := {parts for parts in cut if len(parts) > 1}):
+            continue
+        alone = {fold(text) for text in texts if sign not in text} | set(known)
+        uses = Counter(chain.from_iterable(joined))
+        apart = [part for part, count in uses.items() if count > 1 or part in alone]
+        if len(apart) > len(uses) / 2 or (sign in ";#" and all(parts & alone for parts in joined)):
+            return sign
+    return ""
+
+
+def _split(row: tuple[str, ...], sign: str) -> tuple[str, ...]:
+    if not any(sign in text for text in row):
+        return row
+    return tuple(dict.fromkeys(part.strip() for text in row for part in text.split(sign) if part.strip()))
+
+
+def _drop_missing(labels: Labels, known: Collection[str]) -> None:
+    counts = Counter(chain.from_iterable(filter(None, labels.rows)))
+    folded = {text: fold(text) for text in counts}
+    marks = set(_MISSING)
+    if {"+", "-"} <= set(folded.values()):
+        marks.remove("-")
+    rest = set(folded.values()) - marks - {"none"}
+    if rest and (rest <= OUTCOMES.keys() or all(number(text) is not None for text in rest)):
+        marks.add("none")  # among words it is a label, and among numbers it is Python's
+    if len(rest) > 3 and all(text.isdecimal() for text in rest - {"-1"}):
+        marks.add("-1")  # but -1, 0 and 1 are a scale
+    if missing := {text for text in counts if folded[text] in marks and folded[text] not in known}:
+        dropped = (
+            row if not row or missing.isdisjoint(row) else tuple(t for t in row if t not in missing) or None
+            for row in labels.rows
+        )
+        labels.rows = list(dropped)
+        found = listed(f"{quoted(text)} ({counts[text]:,}×)" for text in sorted(missing))
+        fix = "Such marks can be kept as labels (--keep-missing)."
+        labels.notes.append(f"In {quoted(labels.column.name)}, taken to mean no label: {found}. {fix}")
+
+
+def _settle_several(labels: Labels, numbers: list[int]) -> None:
+    """A few rows with two labels do not turn a choice into yes-or-no questions."""
+    crowded = [index for index, row in enumerate(labels.rows) if row and len(row) > 1 and len({*map(fold, row)}) > 1]
+    says_none = () in labels.rows and (
+        len({*labels.rows} - {None, ()}) == 1 or any(map(is_flags, labels.column.sample))
+    )
+    labelled = len(labels.rows) - labels.rows.count(None)
+    labels.several = says_none or (bool(crowded) and (labelled < 50 or not are_few(len(crowded), labelled)))
+    if crowded and not labels.several:
+        for index in crowded:
+            labels.rows[index] = None
+        rows = rows_listed([numbers[index] for index in crowded])
+        labels.notes.append(
+            f"No label, for having several in {quoted(labels.column.name)} where the rest have one: {rows}."
+        )
+
+
 def count_labels(texts: Iterable[str]) -> dict[str, int]:
     """Each label once, in its commonest spelling. The order is alphabetical, so that the order of rows is nothing."""
     counts = Counter(filter(None, texts))
@@ -47,11 +188,10 @@ def count_labels(texts: Iterable[str]) -> dict[str, int]:
     for text, count in counts.items():
         styles[_style(text)] += count
         spellings.setdefault(fold(text), []).append(text)
-
-    whole_numbers = all(re.fullmatch(r"-?\d+", folded) for folded in spellings)
+    all_numbers = all(number(folded) is not None for folded in spellings)
 
     def usual(texts: list[str]) -> str:
-        if whole_numbers:
+        if all_numbers:
             return fold(texts[0])
         best = min(texts, key=lambda text: (-counts[text], -styles[_style(text)], len(text), text))
         return " ".join(unicodedata.normalize("NFC", best).split())
@@ -63,88 +203,22 @@ def _style(text: str) -> tuple[bool, ...]:
     return text.islower(), text.isupper(), text.istitle()
 
 
-def question_for(column: str, labels: list[str]) -> dict[str, Json]:
-    """The question that a column of labels answers, by name, in the wire shape."""
-    name = " ".join(column.lower().split())[: RUN_LIMITS.option_chars]
-    topic = re.sub("^label (text|name)$", "label", name.replace("_", " "))
-    asked = column if column.endswith("?") else ""
-    if {_OUTCOMES.get(fold(label)) for label in labels} == {"true", "false"}:
-        return {name: {"type": "noul", "instructions": asked or _statement(topic)}}
-    if levels := _levels(topic, labels):
-        return {name: {"type": "score", "instructions": asked or f"What is the {topic}?", "criteria": levels}}
-    return {name: {"type": "choice", "instructions": asked or f"Which {topic} fits this text?", "criteria": labels}}
-
-
-def says_too_little(column: str, question: Question) -> bool:
-    """Whether a model that was not trained on these labels has no way to know what they mean."""
-    if question.type == "noul":
-        return fold(column) in LABEL_NAMES
-    return question.type == "choice" and all(key.isdecimal() for key in question.keys)
-
-
-def _statement(topic: str) -> str:
-    if _VERB.match(topic):
-        return f"This text {topic}"
-    if fold(topic) in LABEL_NAMES:
-        return f"The {topic} of this text is yes"
-    return topic.capitalize() if " " in topic else f"This text is {topic}"
-
-
-def _levels(topic: str, labels: list[str]) -> list[str]:
-    """The labels from lowest to highest, if they form a scale."""
-    if not 3 <= len(labels) <= _MAX_LEVELS:
-        return []
-    if _GRADED.search(topic) and all(re.fullmatch(r"-?\d{1,3}", fold(label)) for label in labels):
-        return sorted(labels, key=lambda label: int(fold(label)))
-    for scale in _SCALES:
-        if all(fold(label) in scale for label in labels):
-            return sorted(labels, key=lambda label: scale.index(fold(label)))
-    return []
-
-
-class Matcher:
-    """Finds the option that a label means. `by_index`: a score's numbers count levels from 0, whatever their text."""
-
-    def __init__(self, question: Question, *, by_index: bool = False) -> None:
-        self._question = question
-        self._names = _option_names(question)
-        numbered = any(number(fold(name)) is not None for name in self._names)
-        self._by_index = question.type == "score" and (by_index or not numbered)
-        self._folded = _unambiguous((fold(name), key) for name, key in self._names.items())
-        self._seen: dict[str, str | None] = {}
-
-    def find(self, label: str) -> str | None:
-        if label not in self._seen:
-            self._seen[label] = self._level(label) or self._names.get(label) or self._folded.get(fold(label))
-        return self._seen[label]
-
-    def key(self, label: str) -> str:
-        if (key := self.find(label)) is not None:
-            return key
-        if self._question.type == "noul":
-            raise InputError(f"The label {quoted(label)} is neither yes nor no. Correct it, or leave it empty.")
-        numbers = f" Levels also go by number, from 0 to {self._question.keys[-1]}." if self._by_index else ""
-        raise InputError(f"{unknown('label', label, self._names)}{numbers} Correct it, or add it to the question.")
-
-    def _level(self, label: str) -> str | None:
-        """Laya's format allows a fraction, which goes to the nearest level."""
-        if self._by_index and re.fullmatch(r"\d{1,3}(\.\d+)?", label) and float(label) <= len(self._question.keys) - 1:
-            return str(math.floor(float(label) + 0.5))
-        return None
-
-
-def _option_names(question: Question) -> dict[str, str]:
-    if question.type == "choice":
-        return {key: key for key in question.keys}
-    if question.type == "noul":
-        return _OUTCOMES | {word: key for key, word in (question.labels or {}).items()}
-    texts = {as_text(description): key for key, description in question.options}
-    heads = ((head[0], key) for text, key in texts.items() if (head := _LEVEL_NAME.match(text)))
-    return _unambiguous(heads) | texts
-
-
-def _unambiguous(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
-    meanings: dict[str, set[str]] = {}
-    for name, key in pairs:
-        meanings.setdefault(name, set()).add(key)
-    return {name: keys.pop() for name, keys in meanings.items() if len(keys) == 1}
+def typo_notes(counts: dict[str, int]) -> list[str]:
+    """Labels that are one letter from a commoner one, and those that are used only once."""
+    seen: dict[tuple[str, ...], str] = {}
+    alike: dict[str, str] = {}
+    for label in sorted(counts, key=lambda label: -counts[label]):
+        codes = re.findall(r"\d+|(?<![^\W_])\w(?![^\W_])|[+#]|-$", label.lower())  # "tier 1" and "tier 2" are no slip
+        letters = re.sub(r"[\W_]", "", fold(label))[:80]
+        for cut in range(len(letters) + 1) if len(letters) > 3 else ():
+            if (first := seen.setdefault((letters[:cut] + letters[cut + 1 :], *codes), label)) != label:
+                alike.setdefault(label, first)
+    pairs = (f"{quoted(label)} ({counts[label]:,}×) resembles {quoted(other)}" for label, other in alike.items())
+    notes = [f"Perhaps mistyped: {listed(pairs)}."] if alike else []
+    if (rare := [quoted(label) for label, n in counts.items() if n == 1 and label not in alike]) and len(rare) < len(
+        counts
+    ) / 2:
+        notes.append(f"Used only once, so perhaps mistyped: {listed(rare)}.")
+    if max(counts.values()) == 1:
+        notes.append("No two rows have the same label, so this may be the wrong column (--label-column).")
+    return notes

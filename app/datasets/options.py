@@ -28,6 +28,8 @@ class ImportOptions:
     keep_missing: bool = False  # whether marks such as n/a are labels like any other
     encoding: str = ""
     sheet: str = ""  # of a workbook, or a file in a zip archive
+    separator: str = ""  # between cells: one character, or "tab", "space" or "none"
+    header_row: int | None = None  # counted from 1; 0 for a file with no header
 
     # These are set by commands, not by their users.
     fields: Sequence[str] = ()  # the state is an object with just these keys, each from the column of its name
@@ -46,6 +48,8 @@ class ReadingKeywords(TypedDict, total=False):
     keep_missing: bool
     encoding: str
     sheet: str
+    separator: str
+    header_row: int | None
 
 
 def import_options(**reading: Unpack[ReadingKeywords]) -> ImportOptions:

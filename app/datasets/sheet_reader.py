@@ -1,4 +1,4 @@
-"""A script: a workbook's bytes and a limit on cells in, its fullest visible sheet out as JSON.
+"""A script: a workbook's bytes in, one sheet out as JSON. Its arguments are a limit on cells, and a sheet's name.
 
 It runs as a process of its own, with capped memory, because a tiny workbook can ask for gigabytes (one stray cell in
 the far corner is enough) and a failed allocation in the reader ends the whole process.
@@ -26,13 +26,15 @@ def cells_of(sheet: CalamineSheet, most: int) -> Sequence[Sequence[object]]:
     return sheet.to_python(skip_empty_area=False)
 
 
-def fullest_sheet(data: bytes, most_cells: int) -> dict[str, object]:
+def read_sheet(data: bytes, most_cells: int, wanted: str) -> dict[str, object]:
+    """The sheet of that name, or with no name the fullest visible one."""
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-    sheets = {
-        sheet.name: cells_of(book.get_sheet_by_name(sheet.name), most_cells)
-        for sheet in book.sheets_metadata
-        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
-    }
+    every = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    named = [sheet for sheet in every if sheet.name.strip().casefold() == wanted.strip().casefold()]
+    if wanted and not named:
+        return {"name": None, "others": [sheet.name for sheet in every]}
+    chosen = named or [sheet for sheet in every if sheet.visible == SheetVisibleEnum.Visible]
+    sheets = {sheet.name: cells_of(book.get_sheet_by_name(sheet.name), most_cells) for sheet in chosen}
     filled = {name: sum(len(row) - row.count("") for row in rows) for name, rows in sheets.items()}
     name = max(filled, key=filled.__getitem__)
     others = [other for other, cells in filled.items() if cells and other != name]
@@ -46,7 +48,7 @@ def main() -> None:
         with contextlib.suppress(ValueError, OSError):  # macOS refuses some limits
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY, MAX_MEMORY))
-    sys.stdout.write(json.dumps(fullest_sheet(sys.stdin.buffer.read(), int(sys.argv[1]))))
+    sys.stdout.write(json.dumps(read_sheet(sys.stdin.buffer.read(), int(sys.argv[1]), json.loads(sys.argv[2]))))
 
 
 if __name__ == "__main__":

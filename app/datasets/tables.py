@@ -2,29 +2,37 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from pathlib import PurePath
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from ..decisions import Json
 from ..errors import InputError, quoted, unknown
 from . import formats
-from .files import read_lines
-from .names import KNOWN_NAMES, fold
+from .archives import unpack
+from .files import SAVE_AS_CSV, decode, unfenced
+from .headers import find_header
+from .names import fold
+from .options import ImportOptions
+from .records import Record, fields_of, json_records
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_JSON_START = re.compile(r"(?:\s*+(?:#|//).*+)*+\s*+[\[{]")
-_HEADER_ROWS = 20  # how far down a header is looked for
-_SAMPLE_ROWS = 200
+_JSON_START = re.compile(r"(?:\s*+(?:#|//).*+)*+\s*+(?:\{\s*[\"}]|\[\s*[\[{\"\]])")
+_MARKUP_START = re.compile(r"\s*<(\?xml|!doctype|html|table)", re.IGNORECASE)
+_NOT_READ = {".yml": "YAML", ".yaml": "YAML", ".toml": "TOML", ".xml": "XML", ".arff": "ARFF", ".sql": "SQL"}
+_DEFAULTS = ImportOptions()
 
 
 @dataclass(frozen=True)
 class Table:
+    """Every row that holds anything, in order, with its cells as they are in the file."""
+
     name: str
-    columns: list[str]
-    rows: list[list[Json]]  # a spreadsheet's cells are text; an empty cell is "" in every format
+    columns: list[str]  # each name once: "column 3" where there is none, and "tag (2)" for a second "tag"
+    rows: list[list[Json]]  # a spreadsheet's cells are text; in JSON and Parquet, what is null or absent is None
     numbers: list[int]  # of the rows, as the user's editor counts them
     notes: list[str] = field(default_factory=list)
+    header: list[str] | None = None  # a spreadsheet's names as they were typed, and "" where there is none
+    broken: Mapping[int, str] = field(default_factory=dict)  # by index, why a row's cells cannot be trusted
 
     def find(self, *names: str) -> int | None:
         """The column with the first of these names, whatever its letter case and spacing."""
@@ -47,115 +55,107 @@ class Table:
     def records(self) -> list[dict[str, Json]]:
         return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
 
-    def error(self, row: int, column: int, problem: object) -> InputError:
-        return InputError(f"{self.name}, row {self.numbers[row]}, column {quoted(self.columns[column])}: {problem}")
+    def error(self, row: int, column: str, problem: object) -> InputError:
+        return InputError(f"{self.name}, row {self.numbers[row]}, column {quoted(column)}: {problem}")
 
 
-def read_table(data: bytes, name: str) -> Table:
-    table = _read(data, name)
+def read_table(data: bytes, name: str, options: ImportOptions = _DEFAULTS, *, lenient: bool = False) -> Table:
+    """`lenient`: a few broken rows are marked as such, for a caller that skips them, and do not refuse the file."""
+    table = _read(data, name, options)
     if not table.rows or not table.columns:
         raise InputError(f"{name} has a header but no rows." if table.columns else f"{name} is empty.")
+    if table.broken and not (lenient and are_few(len(table.broken), len(table.rows))):
+        raise InputError(next(iter(table.broken.values())))
     return table
 
 
-def _read(data: bytes, name: str) -> Table:
-    if data.startswith(b"PAR1"):
-        return _from_records(formats.parquet_records(data, name), name)
+def are_few(odd_rows: int, rows: int) -> bool:
+    """Whether so few rows are unlike the rest that they are slips, and the rest is still a fair sample."""
+    return odd_rows <= max(rows / 50, rows >= 10)
+
+
+def _read(packed: bytes, name: str, options: ImportOptions) -> Table:
+    data, suffix, member = unpack(packed, name, options.sheet)
+    if member:
+        data = unpack(data, name).data  # a workbook in an archive is measured too
     if data.startswith(_WORKBOOK_SIGNATURES):
-        return _from_grid(*formats.workbook_grid(data, name), name)
-    text = read_lines(data, name)
-    suffix = PurePath(name).suffix.lower()
-    if suffix in (".json", ".jsonl", ".ndjson") or (suffix not in (".csv", ".tsv") and _JSON_START.match(text)):
-        return _from_records(formats.json_records(text, name), name)
-    if "\0" in text.partition("\n")[0]:
-        raise InputError(f"{name} is not a table that the lab can read. Save it as CSV in UTF-8, or as .xlsx.")
-    return _from_grid(formats.delimited_grid(text, name), [], name)
+        return _from_grid(formats.workbook_grid(data, name, "" if member else options.sheet), name, options.header_row)
+    if options.sheet and not member:
+        raise InputError(f"{name} is neither a workbook nor a zip archive, so it has no sheets.", ("sheet",))
+    if data.startswith(b"PAR1"):
+        rows = enumerate(formats.parquet_records(data, name), 1)
+        return _from_records((Record(number, row) for number, row in rows), [], name)
+    text, notes = decode(data, name, options.encoding)
+    table = _from_text(unfenced(text), name, suffix, options)
+    return replace(table, notes=notes + table.notes)
 
 
-def _from_records(records: formats.Records, name: str) -> Table:
+def _from_text(text: str, name: str, suffix: str, options: ImportOptions) -> Table:
+    if not options.separator:
+        if suffix in (".json", ".jsonl", ".ndjson") or (suffix not in (".csv", ".tsv") and _JSON_START.match(text)):
+            return _from_records(*json_records(text, name), name)
+        if kind := _NOT_READ.get(suffix, "HTML or XML" if _MARKUP_START.match(text) else ""):
+            raise InputError(f"{name} is {kind}, which the lab does not read. {SAVE_AS_CSV}")
+    return _from_grid(formats.text_grid(text, name, options.separator), name, options.header_row)
+
+
+def _from_records(records: Iterable[Record], notes: list[str], name: str) -> Table:
     columns: dict[str, None] = {}
     found: dict[int, dict[str, Json]] = {}
-    for number, record in records:
-        if not isinstance(record, dict | str):
-            raise InputError(f"Row {number} of {name} is {quoted(record)}. Each row must be an object or a text.")
-        found[number] = fields = record if isinstance(record, dict) else {"text": record}
+    broken = {}
+    for number, value, problem in records:
+        fields = {"unread": value} if problem else fields_of(value)
+        if problem or fields is None:
+            broken[len(found)] = problem or f"Row {number} of {name} is {quoted(value)}, not an object or a text."
+        found[number] = fields = {"unread": value} if fields is None else fields
         if not fields.keys() <= columns.keys() or len(found) > formats.MAX_ROWS:
             columns.update(dict.fromkeys(fields))
             formats.check_size(name, len(found), len(columns))
     formats.check_size(name, len(found), len(columns))
-    rows = [["" if (cell := fields.get(key)) is None else cell for key in columns] for fields in found.values()]
-    return Table(name, list(columns), rows, list(found))
+    rows = [list(map(fields.get, columns)) for fields in found.values()]
+    return Table(name, list(columns), rows, list(found), notes, broken=broken)
 
 
-def _from_grid(grid: formats.Grid, notes: list[str], name: str) -> Table:
-    stripped = ((number, list(map(str.strip, row))) for number, row in enumerate(grid, 1))
-    filled = {number: row for number, row in stripped if any(row)}
+def _from_grid(grid: formats.Grid, name: str, header_row: int | None) -> Table:
+    filled = {number: row for number, row in enumerate(grid.rows, 1) if any(map(str.strip, row))}
     if not filled:
         return Table(name, [], [], [])
-    numbers, rows = list(filled), list(filled.values())
-    formats.check_size(name, len(rows) - 1, max(map(len, rows)))
-    top = _header_position(rows[:_SAMPLE_ROWS])
-    header = rows[top]
-    if top:
-        notes = [*notes, f"The table starts in row {numbers[top]}; what is above it is left out."]
-    if _is_data(header, rows[top:]):
-        header = [""] * len(header)
-        notes = [*notes, f"Row {numbers[top]} looks like data, so the columns have no names."]
-    body = {number: filled[number] for number in numbers[top:] if filled[number] != header}
-    return _squared(name, header, body, notes)
+    formats.check_size(name, len(filled) - 1, max(map(len, filled.values())))
+    top, named, start, notes = find_header(filled, name, grid.header_row if header_row is None else header_row)
+    body = {number: row for number, row in filled.items() if number >= start and not (named and row == filled[top])}
+    header = filled[top] if named else [""] * Counter(map(len, body.values())).most_common(1)[0][0]
+    if not grid.separator:  # only a separator can be in the wrong place
+        header = header + [""] * (max(map(len, filled.values())) - len(header))
+    broken = _square(name, body, len(header), grid.separator)
+    used = [
+        index for index, cell in enumerate(header) if cell.strip() or any(row[index].strip() for row in body.values())
+    ]
+    rows = list(body.values()) if len(used) == len(header) else [[row[i] for i in used] for row in body.values()]
+    columns = _distinct([header[index].strip() or f"column {index + 1}" for index in used])
+    return Table(name, columns, rows, list(body), [*grid.notes, *notes], [header[index] for index in used], broken)
 
 
-def _header_position(rows: formats.Grid) -> int:
-    """The row with the most familiar column names, or else the first that is as wide as the table."""
-    widths = [len(row) - row.count("") for row in rows]
-    usual = max(Counter(widths).most_common(1)[0][0], min(2, max(widths)))
-
-    def rank(position: int) -> tuple[bool, int, bool, bool]:
-        row, width = rows[position], widths[position]
-        familiar = _familiar(row)
-        if _repeats(row, rows) or (familiar == 1 and _has_prose(row)):  # a label can be "question" too
-            familiar = 0
-        is_detail = row[0].endswith(":") and not row[-1].endswith(":")  # "Exported:", then a date
-        unnamed_index = position == 0 and row[0] == "" and width == usual - 1  # as pandas writes a table
-        return width >= min(2, usual), familiar, not is_detail, width >= usual or unnamed_index
-
-    return max(range(min(len(rows), _HEADER_ROWS)), key=rank)
-
-
-def _familiar(row: list[str]) -> int:
-    return len(KNOWN_NAMES.intersection(map(fold, row)))
-
-
-def _has_prose(row: list[str]) -> bool:
-    return any(cell.count(" ") > 2 for cell in row)
-
-
-def _repeats(row: list[str], rows: formats.Grid) -> bool:
-    """Labels come again in their column; a column's name does not."""
-    return any(a == b != "" for other in rows if other != row for a, b in zip(row, other, strict=False))
-
-
-def _is_data(row: list[str], rows: formats.Grid) -> bool:
-    return not _familiar(row) and (_has_prose(row) if len(row) == 1 else _repeats(row, rows))
-
-
-def _squared(name: str, header: list[str], body: dict[int, list[str]], notes: list[str]) -> Table:
-    """Rows of equal length, without the columns that hold nothing at all."""
-    width = len(header)
-    for number, row in body.items():
-        if any(row[width:]):
-            fix = "Put quotes around a text that holds the separator."
-            raise InputError(f"Row {number} of {name} has {len(row)} cells, but its header has {width}. {fix}")
-        row.extend([""] * (width - len(row)))
-    used = [index for index in range(width) if header[index] or any(row[index] for row in body.values())]
-    rows = [[row[index] for index in used] for row in body.values()]
-    return Table(name, _distinct([header[index] or f"column {index + 1}" for index in used]), rows, list(body), notes)
+def _square(name: str, body: dict[int, list[str]], width: int, separator: str) -> dict[int, str]:
+    """Make the rows equally long. One with too many cells keeps the rest in its last, and is reported as broken."""
+    broken = {}
+    for index, (number, row) in enumerate(body.items()):
+        if len(row) == width:
+            continue
+        if any(map(str.strip, row[width:])):
+            fix = "Put quotes around a text that holds the separator, or choose another separator (--separator)."
+            broken[index] = f"Row {number} of {name} has {len(row)} cells, but the table has {width} columns. {fix}"
+            row[width - 1 :] = [separator.join(row[width - 1 :])]
+        row[:] = row[:width] + [""] * (width - len(row))
+    return broken
 
 
 def _distinct(names: Sequence[str]) -> list[str]:
     seen: Counter[str] = Counter()
-    result = []
+    result: dict[str, None] = {}
     for name in names:
-        seen[name] += 1
-        result.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-    return result
+        numbered = name
+        while numbered in result:
+            seen[name] += 1
+            numbered = f"{name} ({seen[name] + 1})"
+        result[numbered] = None
+    return list(result)

@@ -28,6 +28,7 @@ def _finite(text: str) -> float:
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys, parse_float=_finite, parse_constant=_finite)
+_NAN_DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys, parse_float=_finite, parse_constant=lambda _: None)
 
 
 def _too_deep(value: Json) -> bool:
@@ -38,14 +39,14 @@ def _too_deep(value: Json) -> bool:
     return any(isinstance(item, dict | list) for item in level)
 
 
-def read_json(source: str | bytes, what: str) -> Json:
-    """Parse JSON text. `what` starts the error message, as in "The body" or "Row 7"."""
+def read_json(source: str | bytes, what: str, *, nan: bool = False) -> Json:
+    """`what` starts an error message, as in "Row 7". With `nan`, Python's NaN for a missing value is read as null."""
     try:
         text = source if isinstance(source, str) else source.decode(json.detect_encoding(source))
-        value = _DECODER.decode(text)
+        value = (_NAN_DECODER if nan else _DECODER).decode(text)
         if text.count("[") + text.count("{") > MAX_DEPTH and _too_deep(value):
             raise RecursionError
-        if _SURROGATE.search(text):
+        if ("\\u" in text or not text.isascii()) and _SURROGATE.search(text):
             write_json(value).encode()
     except RecursionError:
         raise InputError(f"{what} is nested more than {MAX_DEPTH} deep.") from None

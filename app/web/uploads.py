@@ -7,14 +7,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
-from fastapi import APIRouter, Request
-from fastapi.responses import JSONResponse
+from fastapi import Request
 from pydantic import BaseModel, Field
 
 from ..datasets import (
     EXAMPLE,
     Dataset,
     ImportOptions,
+    Preview,
     demo_dataset,
     import_options,
     load_cases,
@@ -24,14 +24,14 @@ from ..datasets import (
 from ..decisions import RUN_LIMITS, Json, Question, parse_questions
 from ..decisions.shapes import parse_as
 from ..errors import Busy, InputError, NotFound
-from .context import Body, Context, Ctx
+from .context import Context, Ctx, Router
 
 T = TypeVar("T")
 MAX_HELD = 64
 MAX_IN_FLIGHT = 8
 FULL_SIZE_FILES = 3  # the cap on memory, in files of the largest size
 
-router = APIRouter()
+router = Router()
 
 
 class Upload(NamedTuple):
@@ -51,6 +51,8 @@ class Reading(BaseModel):
     keep_missing: bool | None = None
     encoding: str | None = None
     sheet: str | None = None
+    separator: str | None = None
+    header_row: int | None = Field(None, ge=0)
 
     def options(self) -> ImportOptions:
         # `import_options` takes a text under "questions" for a path, which a visitor must not be able to name.
@@ -128,6 +130,5 @@ async def upload(request: Request, ctx: Ctx, name: str = "upload") -> Json:
 
 
 @router.post("/preview")
-def preview_upload(body: Body, ctx: Ctx) -> Json:
-    reading = parse_as(Reading, body)
-    return JSONResponse(ctx.service(Uploads).read(reading.upload, reading.options(), preview))
+def preview_upload(reading: Reading, ctx: Ctx) -> Preview:
+    return ctx.service(Uploads).read(reading.upload, reading.options(), preview)

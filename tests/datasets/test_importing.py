@@ -37,7 +37,15 @@ def only(name):
         ("priority", ["High", "low", "Medium"], "score", ["2", "0", "1"]),
         ("stars", ["10", "1", "2"], "score", ["2", "0", "1"]),
         ("label", ["2", "0", "1"], "choice", ["2", "0", "1"]),
-        ("label", ["7", "007", "NA", "null"], "choice", ["7", "007", "NA", "null"]),
+        ("label", ["7", "007", "NA", "null"], "choice", ["7", "007", None, None]),
+        ("label", ["none", "some", "n/a", "#N/A"], "choice", ["none", "some", None, None]),
+        ("label", ["-1", "0", "1"], "choice", ["-1", "0", "1"]),
+        ("rating", ["1E+00", "NaN", "2", "#DIV/0!", "3", "None"], "score", ["0", None, "1", None, "2", None]),
+        ("rating", ["1", "1,5", "2", "2,5", "5"], "score", list("01234")),
+        ("ok", ["Y", "yes", "TRUE", "no", "N", "maybe"], "choice", ["yes", "yes", "yes", "no", "no", "maybe"]),
+        ("label", ["T", "Y", "F", "N", "P"], "choice", ["T", "Y", "F", "N", "P"]),
+        ("label", ["C#", "C++", "C", "F#"], "choice", ["C#", "C++", "C", "F#"]),
+        ("label", ["Yes", "Yes, fully", "No", "No, hardly"], "choice", ["Yes", "Yes, fully", "No", "No, hardly"]),
         ("label", ["lost card", "Lost_Card", "lost  card", "fee"], "choice", [*["lost card"] * 3, "fee"]),
         ("grade", ["A+", "A-", "A"], "choice", ["A+", "A-", "A"]),
     ],
@@ -71,22 +79,6 @@ def test_cells_still_match_levels_that_the_user_has_described():
     assert labelled("rating", ["1", "3", "2"], questions=described)[1] == ["0", "2", "1"]
     with pytest.raises(InputError, match="row 2, column 'rating': Unknown label '0'"):
         labelled("rating", ["0"], questions=described)
-
-
-@pytest.mark.parametrize(
-    ("header", "text", "label"),
-    [
-        (["id", "state", "complaint", "product"], "complaint", "product"),
-        (["id", "domain", "text", "intent"], "text", "intent"),
-        (["Nr", "Land", "Anliegen", "Abteilung"], "Anliegen", "Abteilung"),
-        (["id", "label", "body", "label_text"], "body", "label_text"),
-    ],
-)
-def test_columns_are_proposed(header, text, label):
-    rows = [[n, ["CA", "NY"][n % 2], f"A complaint of some length, number {n}", "abc"[n % 3]] for n in range(12)]
-    shown = preview(as_csv([header, *rows]), "file.csv")
-    assert (shown["text_column"], shown["label_column"], shown["error"]) == (text, label, None)
-    assert shown["labels"] == [{"label": label, "key": label, "count": 4} for label in "abc"]
 
 
 def test_named_columns_win_and_a_known_column_becomes_a_tag():
@@ -156,14 +148,15 @@ def test_rows_keep_their_own_questions_and_option_order():
     [
         (b"text,label\na,bug\n\nb,sale\n", {"questions": only("team")}, "row 4, column 'label'.*Did you mean 'sales'"),
         (b"text,label\na,maybe\n", {"questions": only("angry")}, "row 2, column 'label'.*neither yes nor no"),
-        (b"text,label\na,x\n,y\n", {}, "row 3, column 'text': It is empty. Fill it in"),
+        (b"text,label\na,x\nb,y\n", {"out_of_scope": ["xx"]}, "out-of-scope label 'xx'. Did you mean 'x'"),
+        (b"text,label\na,\nb,\n", {}, "column 'label': It holds no labels"),
         (b"text,label\na,x\nb,x\n", {}, "column 'label': A question takes 2 to 255 labels, and it has 1"),
         (b"text,label\na,x\nb,y\n", {"label_column": "lable"}, "Did you mean 'label'"),
         (b"text,label\na,x\nb,y\n", {"text_column": "label", "label_column": "label"}, "the same column"),
         (b"text,label\na,x\nb,y\n", {"questions": QUESTIONS}, "name each column of labels after its question"),
-        (as_lines([{"text": "a", "label": ["x"]}, {"text": "b", "label": ["x", "y"]}]), {}, "row 2.*several labels"),
+        (b"text,label\na,bug\nb,bug;sales\n", {"questions": only("team")}, "row 3.*several labels"),
         (b"text\na\nb\n", {}, "--label-column.*--questions"),
-        (as_lines([{"state": "a", "labels": EXPECTED}]), {}, "holds no questions.*--questions"),
+        (as_lines([{"state": "a", "labels": EXPECTED}]), {}, "--questions"),
         (as_lines([{"state": "a", "labels": {"teem": "bug"}}]), {"questions": only("team")}, "Did you mean 'teem'"),
         (as_lines([{"state": "a", "questions": WIRE, "expected": {"teem": "bug"}}]), {}, "Did you mean 'team'"),
         (as_lines([{"state": "a", "questions": WIRE, "expected": {"stars": 7}}]), {}, "'stars'.*from 0 to 2"),
@@ -200,11 +193,89 @@ def test_the_hash_changes_with_a_text_a_label_or_the_order_of_options():
 def test_a_preview_reports_what_the_user_can_correct_and_takes_the_correction():
     data = b"text,label,team\nOne,x,bug\nTwo,x,sales\n"
     wrong = preview(data, "f.csv")
-    assert "it has 1" in wrong["error"]
-    assert wrong["sample"][1] == {"row": 3, "cells": ["Two", "x", "sales"]}
+    assert "it has 1" in wrong.error
+    assert (wrong.sample[1], [column.cells[1] for column in wrong.columns]) == (3, ["Two", "x", "sales"])
     right = preview(data, "f.csv", ImportOptions(label_column="team"))
-    assert (right["error"], right["labelled"], list(right["questions"]["team"]["criteria"])) == (
-        None,
-        2,
-        ["bug", "sales"],
+    assert (right.error, right.labelled, right.counts) == (None, 2, {"team": {"bug": 1, "sales": 1}})
+
+
+def test_a_mark_for_missing_can_be_a_label():
+    regions = ["EU", "NA", "APAC"]
+    given = parse_questions({"q": {"type": "choice", "criteria": regions}}, RUN_LIMITS)
+    assert labelled("label", regions, keep_missing=True)[1] == labelled("label", regions, questions=given)[1] == regions
+
+
+def outside(labels, **options):
+    data = load_cases(
+        as_csv([["text", "team"], *([f"Text {n}", label] for n, label in enumerate(labels))]),
+        "f.csv",
+        ImportOptions(**options),
     )
+    [question] = data.cases[0].decision.questions.values()
+    return (
+        question.keys,
+        [case.references.get("team") or dict(case.out_of_scope) for case in data.cases],
+        " ".join(data.notes),
+    )
+
+
+def test_an_out_of_scope_label_is_no_option_and_no_reference():
+    expected = ("bug", "sales"), ["bug", {"team": "Not ours"}, "sales", {"team": "n/a"}]
+    assert outside(["bug", "Not ours", "sales", "n/a"], out_of_scope=["NOT_OURS", "n/a"])[:2] == expected
+    given = parse_questions({"team": {"type": "choice", "criteria": ["bug", "other", "sales"]}}, RUN_LIMITS)
+    assert outside(["bug", "other"], out_of_scope=["other"], questions=given)[:2] == (
+        expected[0],
+        ["bug", {"team": "other"}],
+    )
+
+
+def test_labels_that_a_model_s_question_lacks_can_be_out_of_scope():
+    _, answers, notes = outside(["bug", "legal"], questions=only("team"), unknown_out_of_scope=True)
+    assert (answers, "no such option: 'legal'" in notes) == (["bug", {"team": "legal"}], True)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["a;b", "b", "c; a", "c"],
+        ["a, b", "b", "c, a", "c"],
+        ["a|b", "b", "c|a", "c"],
+        ["['a', 'b']", "['b']", '["c", "a"]', "['c']"],
+        ['{"choices": ["a", "b"]}', "b", '{"choices": ["c", "a"]}', "c"],
+    ],
+)
+def test_several_labels_in_a_cell_are_a_question_each_however_they_are_joined(cells):
+    data = as_csv([["text", "labels"], *([f"Text {n}", cell] for n, cell in enumerate([*cells, ""]))])
+    built = load_cases(data, "f.csv")
+    yes = ["".join(name for name, key in case.references.items() if key == "true") for case in built.cases]
+    assert (yes, [len(case.references) for case in built.cases]) == (["ab", "b", "ac", "c", ""], [3, 3, 3, 3, 0])
+    assert load_cases(data, "f.csv", ImportOptions(questions=built.cases[0].decision.questions)).hash == built.hash
+
+
+def test_one_row_with_two_labels_does_not_turn_a_choice_into_several_questions():
+    question, references = labelled("label", ["a;b", *"ab" * 40])
+    assert (question.keys, references[:2]) == (("a", "b"), [None, "a"])
+
+
+def test_a_run_takes_64_questions():
+    def read(count):
+        rows = [{"text": f"Text {n}", "labels": [f"l{n}", f"l{(n + 1) % count}"]} for n in range(count)]
+        return load_cases(as_lines(rows), "f.jsonl").cases[0].decision.questions
+
+    assert len(read(64)) == 64
+    with pytest.raises(InputError, match=r"65 labels.*the limit is 64"):
+        read(65)
+
+
+@pytest.mark.parametrize(
+    ("labels", "pointed_out"),
+    [
+        (["refund", "refunds"], True),
+        (["top-up", "top up"], True),
+        (["tier 1", "tier 2"], False),
+        (["type_a", "type_b"], False),
+        (["relevant", "irrelevant"], False),
+    ],
+)
+def test_near_identical_labels_are_pointed_out(labels, pointed_out):
+    assert ("resembles" in outside(labels * 2)[2]) == pointed_out

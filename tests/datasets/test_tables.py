@@ -1,3 +1,5 @@
+import bz2
+import gzip
 import io
 import json
 import zipfile
@@ -7,15 +9,24 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from decisionlab.datasets import formats, load_cases, read_document, read_file, read_table, read_text
+from decisionlab.datasets import (
+    ImportOptions,
+    archives,
+    formats,
+    load_cases,
+    read_document,
+    read_file,
+    read_table,
+    read_text,
+)
 from decisionlab.errors import InputError, TooLarge
-from support.files import as_csv, as_lines, as_parquet, as_workbook, records_of
+from support.files import as_csv, as_lines, as_parquet, as_workbook, as_zip, records_of
 
 HEADER = ["text", "label"]
 BODY = [
     ["Meine Karte ist zu spät, schon wieder", "Karte"],
     ['Die Gebühr von 5 € heißt "Service"; warum?', "Gebühr"],
-    ["Die App stürzt ab,\nwenn ich sie öffne", "NA"],
+    ["Die App stürzt ab,\nwenn ich sie öffne", "App"],
     ["Wo ist meine Karte?", "Karte"],
     ["=SUMME(A1) steht auf der Rechnung", "Gebühr"],
     ["Der Bildschirm bleibt weiß", "007"],
@@ -42,6 +53,14 @@ SAVED = {
     "list.json": json.dumps(records_of(ROWS), indent=1).encode("utf-16"),
     "wrapped.json": json.dumps({"version": 1, "data": records_of(ROWS)}).encode(),
     "table.parquet": as_parquet(records_of(ROWS)),
+    "no-mark.txt": as_csv(ROWS, "utf-16-le", delimiter="\t"),
+    "packed.csv.bz2": bz2.compress(as_csv(ROWS)),
+    "packed.jsonl.gz": gzip.compress(as_lines(records_of(ROWS))),
+    "folder.zip": as_zip({"export/rows.csv": as_csv(ROWS), "__MACOSX/._rows.csv": "x", "README.txt": "Read me"}),
+    "typed.tab": as_csv([HEADER, ["string", "d"], ["", "class"], *BODY], delimiter="\t"),
+    "by-column.json": json.dumps({name: [row[at] for row in BODY] for at, name in enumerate(HEADER)}).encode(),
+    "by-id.json": json.dumps({f"t{n}": row for n, row in enumerate(records_of(ROWS))}).encode(),
+    "split.json": json.dumps({"columns": HEADER, "index": list(range(7)), "data": BODY}).encode(),
     "no-extension": as_lines(records_of(ROWS)),
 }
 
@@ -49,7 +68,7 @@ SAVED = {
 def test_a_clean_file_keeps_texts_and_labels_as_typed():
     cases = load_cases(as_csv(ROWS), "clean.csv").cases
     assert [[case.decision.state, case.references["label"]] for case in cases] == BODY
-    assert cases[0].decision.questions["label"].keys == ("007", "Gebühr", "Karte", "NA")
+    assert cases[0].decision.questions["label"].keys == ("007", "App", "Gebühr", "Karte")
     assert all(case.decision.questions is cases[0].decision.questions for case in cases)
 
 
@@ -94,7 +113,11 @@ def test_the_header_is_told_from_the_data(text, columns, rows):
         ("a.csv", b"text,label\n", "a header but no rows"),
         ("a.csv", b"text,label\nhi,a\nwell, no,b\nho,a\n", "Row 3 of a.csv has 3 cells.*quotes"),
         ("a.csv", b'text,label\nhi,a\n"open,b\nho,a\n', "Row 3 of a.csv has a quote"),
-        ("a.csv", "text,label\nhi,a\n".encode("utf-16-le"), "Save it as CSV in UTF-8"),
+        ("a.csv", b"%PDF-1.7\n\xe2\xe3\xcf\xd3\x00\x01\n", "type 'pdf'.*save that as CSV"),
+        ("a.csv", bytes(range(256)), "neither text nor a table"),
+        ("a.xls", b"<html><table><tr><td>text</td></tr></table>", "is HTML or XML"),
+        ("a.gz", gzip.compress(as_csv(ROWS))[:50], "damaged"),
+        ("a.zip", as_zip({"train.csv": "a", "test.csv": "b"}), "'train.csv' and 'test.csv'.*--sheet"),
         ("a.jsonl", b'{"text": "hi"}\n\n{"text": }\n', "Row 3 of a.jsonl is not valid JSON"),
         ("a.json", b"[1]", "Row 1 of a.json is 1"),
         ("a.xlsx", as_workbook(ROWS)[:900], "damaged"),
@@ -140,27 +163,84 @@ def test_a_parquet_file_is_measured_as_it_unpacks(monkeypatch):
         read_table(as_parquet([{"text": "x" * 1000}] * 1000), "repeats.parquet")
 
 
-WESTERN = ["Grüße", "5 €", "„gut“", "café", "Noël…", "¿Dónde?", "ação", "blåbær", "½", "m²", "it’s", "card", "is"]
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Die Gebühr von 5 € heißt „Service“", "cp1252"),
+        ("€€€€€", "cp1252"),
+        ("J’ai été débité deux fois", "cp1252"),
+        ("Zapłaciłem dwa razy, proszę o zwrot pieniędzy", "cp1250"),
+        ("Чайник пришёл разбитым", "cp1251"),
+        ("Η κάρτα μου απορρίφθηκε", "cp1253"),
+        ("결제가 두 번 되었습니다", "euc_kr"),
+        ("我被重复扣款了", "gbk"),
+        ("荷物が届きません", "shift_jis"),
+    ],
+)
+def test_a_code_page_is_read_and_named(text, encoding):
+    table = read_table(f"id;text;label\n1;{text};card_arrival\n".encode(encoding), "file")
+    assert (table.rows[0][1], table.notes[0].startswith("Read as")) == (text, True)
 
 
-@given(st.lists(st.sampled_from(WESTERN), min_size=1), st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
-def test_short_western_text_is_never_misread(words, encoding):
-    text = f"text;label\n{' '.join(words)};a\n"
-    assert read_text(text.encode(encoding), "file") == text
+def test_what_was_guessed_of_the_format_can_be_set():
+    def read(data, **options):
+        table = read_table(data, "file", ImportOptions(**options))
+        return table.columns, table.rows
+
+    assert read("text\n½\n".encode("cp850"), encoding="cp850") == (["text"], [["½"]])
+    assert read(b"a,b:c\nd,e:f\n", separator=":") == (["a,b", "c"], [["d,e", "f"]])
+    assert read(b"ham a b\nspam c\n", separator="space", header_row=0)[1] == [["ham", "a b"], ["spam", "c"]]
+    assert read(b"text,label\na,b\nc,d\n", header_row=2) == (["a", "b"], [["c", "d"]])
+    assert read(as_zip({"a.csv": "text\nA", "b.csv": "text\nB"}), sheet="b.csv")[1] == [["B"]]
+    assert read(as_workbook(ROWS, [["text"], ["B"]]), sheet="sheet1")[1] == [["B"]]
+    with pytest.raises(InputError, match="'klingon' is not an encoding"):
+        read(b"text\na\n", encoding="klingon")
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lambda data: as_zip({"a.csv": data})])
+def test_an_archive_is_measured_as_it_unpacks(pack, monkeypatch):
+    monkeypatch.setattr(archives, "MAX_BYTES", 1000)
+    with pytest.raises(TooLarge, match="unpacks to more"):
+        read_table(pack(b"text\n" * 1000), "a")
+
+
+def test_cells_and_skipped_rows_stay_in_the_table_as_they_were():
+    rows = [
+        [" Text ", "label", "note", "note"],
+        [" a\u00a0b\r\nc ", "x", "007", " "],
+        ["", "y", "=1", ""],
+        ["d", "Y ", "", "e"],
+    ]
+    data = load_cases(as_csv(rows), "f.csv")
+    assert [data.source.table.header, *data.source.table.rows] == rows
+    assert [(case.decision.state, data.source.rows[case.id]) for case in data.cases] == [("a b\nc", 0), ("d", 2)]
+    records = [{"text": "a", "label": "x", "meta": {"n": [1]}}, {"text": "b", "label": "y", "meta": None}]
+    assert load_cases(as_lines(records), "f.jsonl").source.table.records() == records
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("a.csv", as_csv([HEADER, *BODY * 2]) + b"Well, no,Karte"),
+        ("a.jsonl", as_lines(records_of([HEADER, *BODY * 2])) + b'{"text": "cut sh'),
+    ],
+    ids=["csv", "jsonl"],
+)
+def test_one_broken_row_is_left_out_and_named(name, data):
+    found = load_cases(data, name)
+    assert (len(found.cases), len(found.source.table.rows)) == (14, 15)
+    assert f"unreadable: row {found.source.table.numbers[-1]}" in " ".join(found.notes)
+
+
+def test_quotes_count_when_the_first_comes_late():
+    rows = [HEADER, *([f"Message {n}", "a"] for n in range(3000)), ['Two\nlines, "quoted"', "b"]]
+    for separator in ",\t":
+        assert read_table(as_csv(rows, delimiter=separator), "file").rows == rows[1:]
 
 
 @given(st.text())
 def test_utf_8_is_always_read_as_utf_8(text):
     assert read_text(f"a{text}".encode(), "file") == f"a{text}"
-
-
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [("Привет", "cp1251"), ("κάρτα", "cp1253"), ("카드가", "euc_kr"), ("我的卡", "gbk"), ("きません", "shift_jis")],
-)
-def test_another_script_s_code_page_is_refused_not_garbled(text, encoding):
-    with pytest.raises(InputError, match="Save it again as UTF-8"):
-        read_text(f"id;text;label\n1;{text};card_arrival\n".encode(encoding), "file")
 
 
 def test_a_document_may_come_from_notepad_or_a_web_page():

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import zipfile
 
 import openpyxl
 import pyarrow
@@ -26,6 +27,13 @@ def as_workbook(*sheets):
 
 def as_parquet(records):
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(records), data := io.BytesIO())
+    return data.getvalue()
+
+
+def as_zip(files):
+    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
     return data.getvalue()
 
 

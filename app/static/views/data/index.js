@@ -2,7 +2,7 @@
 
 import { isAbort, post } from "../../lib/api.js";
 import { fill, h, loadStyles } from "../../lib/dom.js";
-import { number } from "../../lib/format.js";
+import { bytes } from "../../lib/format.js";
 import { setQuery } from "../../lib/router.js";
 import { getStatus, refreshStatus } from "../../lib/status.js";
 import { trainPanel } from "../../panels/train.js";
@@ -17,7 +17,7 @@ await loadStyles(new URL("./data.css", import.meta.url));
 
 const LEDE =
   "Give the lab examples with their right answers. It says which model to use, when to trust it, and how often it will be wrong.";
-const ENDINGS = ".csv,.tsv,.txt,.xlsx,.xls,.ods,.parquet,.json,.jsonl,.ndjson";
+const ENDINGS = ".csv,.tsv,.txt,.xlsx,.xls,.ods,.parquet,.json,.jsonl,.ndjson,.tab,.gz,.bz2,.xz,.zip";
 
 /** @param {import("../../lib/router.js").Visit} visit */
 export async function render({ query, signal }) {
@@ -54,7 +54,7 @@ export async function render({ query, signal }) {
 
 /** @param {File} file @param {number} limit @param {AbortSignal} signal @returns {Promise<string>} */
 async function send(file, limit, signal) {
-  if (file.size > limit) throw new Error(`${file.name} is larger than ${number(limit)} bytes (MAX_UPLOAD_BYTES).`);
+  if (file.size > limit) throw new Error(`${file.name} is larger than ${bytes(limit)}, this lab’s limit.`);
   return (await post(`/api/uploads?name=${encodeURIComponent(file.name)}`, file, { signal })).upload;
 }
 
@@ -62,10 +62,11 @@ async function send(file, limit, signal) {
 async function stepsFor(upload, signal) {
   if (upload === "demos") {
     const note = "The lab’s own cases, with model-labelled references. They are too few to certify a model.";
-    return [card({ title: "The built-in demos", note }), launchCard(() => ({ upload }), signal)];
+    return [card({ title: "The built-in demos", note }), launchCard(upload, signal).element];
   }
-  const { element, source } = await reading(upload, signal);
-  const actions = h("div.stack", launchCard(source, signal), trainPanel({ source, onTrained: refreshStatus, signal }));
+  const launch = launchCard(upload, signal, () => source());
+  const { element, source } = await reading(upload, launch.show, signal);
+  const actions = h("div.stack", launch.element, trainPanel({ source, onTrained: refreshStatus, signal }));
   return h("div.data-steps", element, actions);
 }
 
@@ -82,7 +83,7 @@ function dropZone({ shared }, onFile, onBuiltIn) {
   const zone = h(
     "div.drop-zone",
     h("p.drop-title", icon("upload"), "Drop a file here"),
-    h("p.muted", "CSV, TSV, Excel, Parquet, JSON or JSON Lines, with a column of text and a column of labels."),
+    h("p.muted", "CSV, TSV, Excel, Parquet, JSON or JSON Lines, also zipped, with text and labels."),
     h(
       "div.row",
       button("Choose a file", () => input.click()),

@@ -1,113 +1,125 @@
-/** How a file is read: its columns and the question made from its labels, both of which the user can correct. */
+/** How a file is read: its columns and the questions made from its labels. Every choice is kept as a draft. */
 
 import { isAbort, post } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
+import { Draft } from "../../lib/drafts.js";
 import { number, plural } from "../../lib/format.js";
-import { field, select } from "../../ui/controls.js";
-import { badge, errorNotice, notice } from "../../ui/feedback.js";
-import { card, table } from "../../ui/layout.js";
+import { button } from "../../ui/controls.js";
+import { errorNotice, notice, withoutAsides } from "../../ui/feedback.js";
+import { card, disclosure } from "../../ui/layout.js";
+import { columnPickers, columnQuestion, sampleTable } from "./columns.js";
+import { formatFields } from "./format.js";
 import { questionEditor } from "./question.js";
 
-/**
- * @typedef {object} Preview
- * @property {"table" | "cases"} kind
- * @property {string} name
- * @property {number} rows
- * @property {number} labelled
- * @property {string[]} columns
- * @property {string} text_column
- * @property {string | null} label_column
- * @property {string[]} tag_columns
- * @property {{label: string, key: string | null, count: number}[]} labels
- * @property {Record<string, import("../../lib/types.js").Question> | null} questions
- * @property {{row: number, cells: string[]}[]} sample
- * @property {string[]} notes
- * @property {string | null} error
- */
-/** @typedef {{upload: string, text_column?: string, label_column?: string, questions?: string}} Source */
+/** @import { Choices, Preview } from "./types.js" */
 
-const NO_LABELS = "none";
-const SHOWN_ROWS = 5;
-const SHOWN_COLUMNS = 8;
+/** @type {Choices} */
+const GUESSES = {
+  text_column: null,
+  label_column: null,
+  date_column: null,
+  questions: null,
+  out_of_scope: [],
+  keep_missing: false,
+  encoding: null,
+  separator: null,
+  header_row: null,
+  sheet: null,
+};
 
-/** @param {string} upload @param {AbortSignal} signal */
-export async function reading(upload, signal) {
-  /** @type {Source} */
-  let source = { upload };
+/** @param {string} upload @param {(preview: Preview | null) => void} onPreview @param {AbortSignal} signal */
+export async function reading(upload, onPreview, signal) {
+  const draft = new Draft(`data.${upload}`, GUESSES);
+  /** @type {Draft<Record<string, string | null>>} by label columns */
+  const wordings = new Draft(`data.${upload}.wordings`, {});
+  const source = () => ({ upload, ...draft.value });
+  const [title, counts, reset] = [h("span", "Your file"), h("span"), h("span")];
+  const [columns, remarks, format, question] = [h("div.stack"), h("div.stack.tight"), h("div.stack"), h("div")];
+  const more = disclosure("More on reading the file", format);
   let latest = 0;
-  let outdated = true; // whether the question's form is still to be drawn
-  /** @type {Preview} */
-  const first = await post("/api/preview", source, { signal });
-  const [counts, rows, remarks, question] = [h("span"), h("div"), h("div.stack.tight"), h("div")];
+  /** @type {string[]} */
+  let shownLabels = [];
+  let outdated = true; // whether the question's form is to be drawn again, which would interrupt typing in it
 
-  /** @param {Preview} preview */
-  function show(preview) {
-    fill(counts, plural(preview.rows, "row"), !preview.error && `, ${number(preview.labelled)} with labels`);
-    fill(rows, sampleTable(preview));
-    fill(
-      remarks,
-      preview.error && errorNotice(preview.error),
-      preview.notes.length > 0 && notice("info", preview.notes.join(" ")),
-    );
-    if (outdated) fill(question, questionEditor(preview, reword));
-    outdated = false;
+  /** Where the typed questions are refused, the file is still shown, as it reads without them. */
+  async function fetchPreview() {
+    /** @type {(body: object) => Promise<Preview>} */
+    const ask = (body) => post("/api/preview", body, { signal });
+    try {
+      return { preview: await ask(source()), error: null };
+    } catch (/** @type {any} */ error) {
+      if (isAbort(error) || error.status === 404) throw error;
+      const preview = draft.value.questions ? await ask({ ...source(), questions: null }).catch(() => null) : null;
+      return { preview: preview && { ...preview, questions: null }, error };
+    }
   }
 
-  /** @param {Partial<Source>} changes @param {boolean} newQuestion */
-  async function change(changes, newQuestion) {
-    source = { ...source, ...changes };
-    outdated ||= newQuestion;
-    question.inert = outdated;
+  /** @param {{preview: Preview | null, error: unknown}} reply */
+  function show({ preview, error }) {
+    const problem = error ?? (preview?.unclear ? null : preview?.error);
+    if (preview) fill(title, preview.name);
+    fill(
+      counts,
+      preview && plural(preview.rows, "row"),
+      preview && !preview.error && `, ${number(preview.labelled)} with labels`,
+    );
+    fill(reset, draft.isChanged && button("Reset", startOver, { class: "quiet small" }));
+    fill(columns, preview && [columnQuestion(preview, change), columnPickers(preview, change), sampleTable(preview)]);
+    const notes = preview?.notes.map((note) => h("p", withoutAsides(note))) ?? [];
+    fill(
+      remarks,
+      problem ? errorNotice(problem, preview ? null : refresh) : null,
+      notes.length > 0 && notice("info", notes),
+    );
+    fill(format, formatFields(draft.value, preview, change));
+    more.open ||= !preview;
+    if (outdated)
+      fill(question, preview && !preview.unclear && questionEditor(preview, draft.value, { change, reword }));
+    outdated = !preview;
+    shownLabels = preview?.label_columns ?? shownLabels;
+    onPreview(preview);
+  }
+
+  async function refresh() {
     const turn = ++latest;
+    element.ariaBusy = "true";
     try {
-      const preview = await post("/api/preview", source, { signal });
-      if (turn === latest) show(preview);
+      const reply = await fetchPreview();
+      if (turn === latest) show(reply);
     } catch (error) {
       if (turn === latest && !isAbort(error)) fill(remarks, errorNotice(error));
     }
-    if (turn === latest) question.inert = false;
+    if (turn !== latest) return;
+    element.ariaBusy = null;
+    question.inert = false;
   }
 
-  /** @type {import("./question.js").OnChange} */
-  const reword = (questions, redraw) => change({ questions }, redraw);
-  show(first);
-  const element = h(
-    "div.stack",
-    card({ title: first.name, note: counts }, first.kind === "table" && columnPickers(first, change), rows, remarks),
-    question,
-  );
-  return { element, source: () => source };
-}
+  function redraw() {
+    outdated = true;
+    refresh();
+  }
 
-/** @param {Preview} preview @param {(changes: Partial<Source>, newQuestion: boolean) => void} change */
-function columnPickers({ columns, text_column, label_column }, change) {
-  /** @type {[string, string][]} */
-  const names = columns.map((name) => [name, name]);
-  // Both are sent, or choosing one could move the guess for the other.
-  const chosen = () => ({ text_column: text.value, label_column: label.value });
-  /** @type {HTMLSelectElement} */
-  const text = select(names, text_column, () => change(chosen(), false));
-  /** @type {HTMLSelectElement} */
-  const label = select([...names, [NO_LABELS, "No labels"]], label_column ?? NO_LABELS, (name) =>
-    change(name === NO_LABELS ? chosen() : { ...chosen(), questions: undefined }, true),
-  );
-  return h("div.toolbar", field("The models read", text), field("The right answer is in", label));
-}
+  const startOver = () => draft.discard("Back to the lab’s own reading", redraw);
 
-/** @param {Preview} preview */
-function sampleTable({ columns, sample, text_column, label_column, tag_columns }) {
-  /** @param {string} name */
-  const role = (name) =>
-    name === text_column ? "text" : name === label_column ? "label" : tag_columns.includes(name) ? "tag" : "";
-  const shown = [...columns.entries()].filter(([at, name]) => at < SHOWN_COLUMNS || role(name));
-  const cells = shown.map(([at, name]) => ({
-    label: [name, " ", role(name) && badge(role(name), role(name) === "tag" ? "" : "info")],
-    cell: (/** @type {Preview["sample"][0]} */ { cells }) =>
-      h("span.sample-cell", { class: role(name) || "muted" }, cells[at]),
-  }));
-  return table(
-    "Some rows",
-    [{ label: "Row", cell: ({ row }) => h("span.muted.num", row) }, ...cells],
-    sample.slice(0, SHOWN_ROWS),
-  );
+  /** Questions that were worded for other labels are set aside, and come back with those labels. @param {Partial<Choices>} changes */
+  function change(changes) {
+    const [from, to] = [shownLabels, changes.label_column];
+    if (Array.isArray(to) && from.length > 0 && String(to) !== String(from)) {
+      wordings.update({ [String(from)]: draft.value.questions });
+      draft.update({ questions: wordings.value[String(to)] ?? null });
+    }
+    question.inert ||= String(to ?? from) !== String(from);
+    draft.update(changes);
+    redraw();
+  }
+
+  /** @param {string} questions @param {boolean} isDone whether the user has left the field */
+  function reword(questions, isDone) {
+    draft.update({ questions: questions.trim() || null });
+    if (isDone) refresh();
+  }
+
+  const element = h("div.stack", card({ title, note: counts, actions: reset }, columns, remarks, more), question);
+  show(await fetchPreview());
+  return { element, source };
 }
