@@ -2,23 +2,27 @@
 
 from .agentic import agentic_score, scoreboard
 from .cascade import search_cascades
+from .certificate import Certificate, Step
 from .certify import Terms, certify_threshold
 from .intervals import mean_interval, paired_difference, share_interval
 from .items import Answers, Items, pack
-from .reports import report, select
-from .verdicts import gate, verdict
+from .sample import Sample
+from .selection import select
+from .verdicts import Verdict, verdict
 
 __all__ = [
     "Answers",
+    "Certificate",
     "Items",
+    "Sample",
+    "Step",
     "Terms",
+    "Verdict",
     "agentic_score",
     "certify_threshold",
-    "gate",
     "mean_interval",
     "pack",
     "paired_difference",
-    "report",
     "scoreboard",
     "search_cascades",
     "select",

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
+from pydantic import BaseModel
 
 from ..decisions import MEASURES, Case, Json, Measure, Result
 from .arrays import Floats, Ints, mean, median, number
@@ -20,6 +21,18 @@ POINTS = {"right_when_acting": 35, "flags_mistakes": 25, "accuracy": 15, "handle
 FAST_MS, SLOW_MS = 50, 1000
 THRESHOLDS = np.arange(101) / 100
 _RESAMPLES = 500
+
+
+class ScorePart(BaseModel):
+    rate: float | None
+    points: float
+
+
+class AgenticScore(BaseModel):
+    score: float
+    parts: dict[str, ScorePart]
+    median_ms: float | None
+    threshold: float
 
 
 class _Tallies:
@@ -67,24 +80,25 @@ def _has_score(items: Items, answers: Answers) -> bool:
 
 def agentic_score(
     items: Items, answers: Answers, threshold: float = 0.8, measure: Measure = "top_prob"
-) -> dict[str, Json] | None:
+) -> AgenticScore | None:
     """None for a model that answered no question with a reference."""
     if not _has_score(items, answers):
         return None
     tallies = _Tallies(items, answers)
     rates = tallies.rates(np.arange(len(tallies.ms))[None], np.array([threshold]), measure)
     points = {part: POINTS[part] * rate.item() for part, rate in rates.items()}
-    return {
-        "score": number(sum(points.values())),
-        "parts": {part: {"rate": number(rates[part].item()), "points": number(points[part])} for part in POINTS},
-        "median_ms": median(tallies.ms),
-    }
+    return AgenticScore(
+        score=round(sum(points.values()), 6),
+        parts={part: ScorePart(rate=number(rates[part].item()), points=round(points[part], 6)) for part in POINTS},
+        median_ms=median(tallies.ms),
+        threshold=threshold,
+    )
 
 
 def scoreboard(cases: Sequence[Case], results: Mapping[str, Sequence[Result]]) -> dict[str, Json]:
     """Intervals, and the gaps that are too close to call, for every threshold and measure that the page offers."""
     items, terms = Items.of(cases), Terms()
-    answers = {key: Answers.of(items, cases, each) for key, each in results.items()}
+    answers = {key: Answers.of(items, each) for key, each in results.items()}
     answers = {key: each for key, each in answers.items() if _has_score(items, each)}
     tallies = {key: _Tallies(items, each) for key, each in answers.items()}
     n = len(np.unique(items.case[items.labelled]))
@@ -93,7 +107,7 @@ def scoreboard(cases: Sequence[Case], results: Mapping[str, Sequence[Result]]) -
     return {
         "thresholds": THRESHOLDS.tolist(),
         "accuracy": {key: _accuracy(items, each, terms) for key, each in answers.items()},
-        "accuracy_ties": [[pair["a"], pair["b"]] for pair in pairs(items, answers, terms.level) if not pair["winner"]],
+        "accuracy_ties": [[pair.a, pair.b] for pair in pairs(items, answers, terms.level) if not pair.winner],
         "measures": {
             measure: _compared({key: each.scores(draws, measure) for key, each in tallies.items()}, spread)
             for measure in MEASURES

@@ -1,6 +1,6 @@
 """Cascades: each model acts where it is confident and passes the rest on, and a person takes what is left.
 
-One part of the cases picks the chain and lays out its thresholds from strict to lenient. The other part has had no
+One half of the texts picks the chain and lays out its thresholds from strict to lenient. The other half has had no
 say in that, so it can certify them as a fixed sequence.
 """
 
@@ -9,13 +9,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from pydantic import BaseModel
 
-from ..decisions import Json
+from ..decisions.formatting import percent
 from .arrays import Flags, Floats, Ints, mean, number
+from .certificate import Step
 from .certify import Ranking, Terms, last_passed, p_value, stakes, starting_points
 from .intervals import clustered_difference
-from .items import Answers, Items
-from .verdicts import Part, judge, model_at, parts_of, percent, promise
+from .sample import Part, Sample
+from .search import matches_constant, promise_p_value
+from .verdicts import judge
+from .wording import model_at, promise, protection_promise
 
 MAX_STEPS = 3
 MAX_MODELS = 6  # the most accurate are searched
@@ -27,12 +31,37 @@ _NEIGHBOURS = np.array([1, 2, 3, 4, 3, 2, 1])  # a rung's error rate is smoothed
 _PRICES = np.geomspace(0.2, 20, 40)  # in error bounds
 _SPREAD = 7  # prices over which a jump in a threshold is spread
 
-Steps = tuple[tuple[str, float], ...]  # each a model and its threshold
+
+class ChainStep(Step):
+    share: float | None  # of the answers, that this step acts on
+
+
+class Chain(BaseModel):
+    steps: list[ChainStep]
+    coverage: float
+    error: float | None
+    ms: float
+    certified: bool
+    frontier: bool = False  # no quicker chain handles as much
+
+    def plain_steps(self) -> list[Step]:
+        return [Step(model=step.model, threshold=step.threshold, by_label=step.by_label) for step in self.steps]
+
+
+class CascadePart(BaseModel):
+    question: str | None
+    chosen_on: int
+    certified_on: int
+    recommended: bool
+    sentence: str
+    cascade: Chain | None
+    single: Chain | None
+    points: list[Chain]  # quickest first
 
 
 @dataclass(frozen=True)
 class _Model:
-    """One model's answers on one part of the cases."""
+    """One model's answers on one half."""
 
     confidence: Floats
     correct: Flags
@@ -41,10 +70,10 @@ class _Model:
 
 @dataclass(frozen=True)
 class _Chain:
-    """Steps, and what they do on one part of the cases."""
+    """Steps, and what they do on one half."""
 
     left: Flags  # for a person
-    steps: Steps = ()
+    steps: tuple[Step, ...] = ()
     handled: tuple[int, ...] = ()
     errors: int = 0
     ms: float = 0.0
@@ -57,43 +86,42 @@ class _Chain:
     def coverage(self) -> float:
         return self.acted / max(len(self.left), 1)
 
-    def then(self, key: str, threshold: float, model: _Model) -> "_Chain":
-        acting = self.left & (model.confidence >= threshold)
+    def then(self, step: Step, model: _Model, thresholds: Floats | float) -> "_Chain":
+        acting = self.left & (model.confidence >= thresholds)
         return replace(
             self,
             left=self.left & ~acting,
-            steps=(*self.steps, (key, threshold)),
+            steps=(*self.steps, step),
             handled=(*self.handled, int(np.count_nonzero(acting))),
             errors=self.errors + int(np.count_nonzero(acting & ~model.correct)),
             ms=self.ms + (1 - self.coverage) * model.ms,
         )
 
-    def describe(self, certified: bool) -> dict[str, Json]:
-        shares = (number(count / len(self.left)) for count in self.handled)
-        return {
-            "steps": [
-                {"model": key, "threshold": threshold, "share": share}
-                for (key, threshold), share in zip(self.steps, shares, strict=True)
-            ],
-            "coverage": number(self.coverage),
-            "error": number(self.errors / self.acted) if self.acted else None,
-            "ms": number(self.ms),
-            "certified": certified,
-        }
+    def describe(self, certified: bool) -> Chain:
+        shares = (number(count / max(len(self.left), 1)) for count in self.handled)
+        return Chain(
+            steps=[ChainStep(**vars(step), share=share) for step, share in zip(self.steps, shares, strict=True)],
+            coverage=round(self.coverage, 6),
+            error=number(self.errors / self.acted) if self.acted else None,
+            ms=round(self.ms, 6),
+            certified=certified,
+        )
 
 
-class _Sample:
-    def __init__(self, answers: Mapping[str, Answers], rows: Ints, terms: Terms) -> None:
+class _Half:
+    def __init__(self, sample: Sample, rows: Ints) -> None:
+        self._sample, self._rows = sample, rows
         self.models = {
-            key: _Model(each.confidence(terms.measure)[rows], each.correct[rows], mean(each.ms) or 0.0)
-            for key, each in answers.items()
+            key: _Model(sample.confidence(key, rows), each.correct[rows], mean(each.ms) or 0.0)
+            for key, each in sample.answers.items()
         }
         self.nobody = _Chain(np.ones(len(rows), bool))
 
-    def run(self, steps: Steps) -> _Chain:
-        chain = self.nobody
-        for key, threshold in steps:
-            chain = chain.then(key, threshold, self.models[key])
+    def run(self, steps: Sequence[Step]) -> _Chain:
+        chain, sample = self.nobody, self._sample
+        for step in steps:
+            thresholds = step.thresholds(sample.items, sample.answers[step.model], self._rows)
+            chain = chain.then(step, self.models[step.model], thresholds)
         return chain
 
 
@@ -128,8 +156,8 @@ def _paths(ladders: Mapping[str, _Ladder], start: list[_Chain], prices: Floats, 
     """For each order of models, its chain at each price. A model that gains nothing at a price sits that one out."""
     for key, ladder in ladders.items():
         path = [
-            chain if threshold is None else chain.then(key, threshold, ladder.model)
-            for chain, threshold in zip(start, ladder.thresholds(start, prices), strict=True)
+            chain if at is None else chain.then(Step(model=key, threshold=at), ladder.model, at)
+            for chain, at in zip(start, ladder.thresholds(start, prices), strict=True)
         ]
         yield path
         if room > 1:
@@ -140,82 +168,88 @@ def _p_values(path: Sequence[_Chain], terms: Terms) -> Floats:
     return p_value(np.array([c.errors for c in path]), np.array([c.acted for c in path]), terms.max_error)
 
 
-def _candidates(sample: _Sample, terms: Terms) -> list[tuple[_Chain, list[_Chain]]]:
+def _candidates(half: _Half, terms: Terms) -> list[tuple[_Chain, list[_Chain]]]:
     """Each distinct chain of models at the most that it seems able to handle, with the path that leads there."""
-    usable = [key for key, model in sample.models.items() if not np.isnan(model.confidence).all()]
-    best = sorted(usable, key=lambda key: -sample.models[key].correct.sum())[:MAX_MODELS]
-    ladders = {key: _Ladder(sample.models[key]) for key in best}
+    usable = [key for key, model in half.models.items() if not np.isnan(model.confidence).all()]
+    best = sorted(usable, key=lambda key: -half.models[key].correct.sum())[:MAX_MODELS]
+    ladders = {key: _Ladder(half.models[key]) for key in best}
     found: dict[tuple[str, ...], tuple[_Chain, list[_Chain]]] = {}
-    for path in _paths(ladders, [sample.nobody] * len(_PRICES), _PRICES * terms.max_error, MAX_STEPS):
+    for path in _paths(ladders, [half.nobody] * len(_PRICES), _PRICES * terms.max_error, MAX_STEPS):
         if passing := [c for c, p in zip(path, _p_values(path, terms), strict=True) if p <= 1 - terms.level]:
             chain = max(passing, key=lambda chain: chain.acted)
-            found.setdefault(tuple(key for key, _ in chain.steps), (chain, path))
+            found.setdefault(tuple(step.model for step in chain.steps), (chain, path))
     return list(found.values())
 
 
-def _certified(candidates: list[tuple[_Chain, list[_Chain]]], held_out: _Sample, terms: Terms) -> _Chain | None:
+def _certified(candidates: list[tuple[_Chain, list[_Chain]]], sample: Sample, held_out: Part) -> list[Step]:
     if not (chains := [pair for pair in candidates if len(pair[0].steps) > 1]):
-        return None
+        return []
     most = max(chain.coverage for chain, _ in chains)
     _, path = min((pair for pair in chains if pair[0].coverage >= most - SAME_COVERAGE), key=lambda pair: pair[0].ms)
-    n = len(held_out.nobody.left)
+    n = len(held_out.test.copies)
     expected = np.array([math.floor(chain.coverage * n) for chain in path])
-    tried = [held_out.run(chain.steps) for chain in path]
-    staked = stakes(expected, starting_points(n, terms.max_error, 1 - terms.level))
-    passed = last_passed(_p_values(tried, terms), staked)
-    return tried[passed] if passed is not None and len(tried[passed].steps) > 1 else None
+    starts = starting_points(n, sample.terms.max_error, sample.risk_per_part, held_out.test.most_per_text)
+    # The path is fixed, and each test is of all the claims at once, so protections take no share of the risk.
+    p_values = np.array([promise_p_value(sample, held_out, list(chain.steps)) for chain in path])
+    passed = last_passed(p_values, stakes(expected, starts))
+    steps = [] if passed is None else list(path[passed].steps)
+    return steps if len(steps) > 1 and not matches_constant(sample, held_out, steps) else []
 
 
-def search_cascades(
-    items: Items, answers: Mapping[str, Answers], terms: Terms, names: Mapping[str, str] | None = None
-) -> dict[str, Json]:
-    shown = {key: key for key in answers} | dict(names or {})
-    return {"parts": [_search(part, answers, terms, shown) for part in parts_of(items, terms) if answers]}
+def search_cascades(sample: Sample) -> list[CascadePart]:
+    return [_search(sample, part) for part in sample.parts if sample.answers]
 
 
-def _search(part: Part, answers: Mapping[str, Answers], terms: Terms, names: Mapping[str, str]) -> dict[str, Json]:
-    first, second = np.split(terms.random().permutation(part.rows), [min(len(part.rows) // 2, _MOST_TO_CHOOSE_ON)])
-    held_out = _Sample(answers, second, terms)
-    candidates = _candidates(_Sample(answers, first, terms), terms)
-    cascade = _certified(candidates, held_out, terms)
-    alone = judge(part, answers, terms, names)
-    single = held_out.run(((alone["model"], alone["threshold"]),)) if alone["model"] is not None else None
-    advantage = _advantage(cascade, single, terms, names) if cascade else ""
+def _halves(sample: Sample, part: Part) -> tuple[Ints, Part]:
+    """Rows to choose on, and a part to certify on. Copies of a text stay together, whatever the order of the rows."""
+    text = sample.items.cluster[part.rows]
+    shuffled = sample.terms.random().permutation(np.unique(text))
+    choosing = np.isin(text, shuffled[: min(len(shuffled) // 2, _MOST_TO_CHOOSE_ON)])
+    return part.rows[choosing], sample.narrowed(part, ~choosing)
+
+
+def _search(sample: Sample, part: Part) -> CascadePart:
+    first, second = _halves(sample, part)
+    held_out, terms = _Half(sample, second.rows), sample.terms
+    candidates = _candidates(_Half(sample, first), terms)
+    steps, alone = _certified(candidates, sample, second), judge(sample, part).steps()
+    cascade, single = (held_out.run(each) if each else None for each in (steps, alone))
+    advantage = _advantage(cascade, single, sample, second) if cascade else ""
     if cascade and advantage:
-        order = ", then ".join(model_at(names[key], threshold, terms) for key, threshold in cascade.steps)
-        sentence = f"Use {order}, then a person: the chain {promise(cascade.coverage, terms)}. {advantage}"
+        order = ", then ".join(model_at(sample.name(step.model), step, {}, terms) for step in steps)
+        promises = [promise(cascade.coverage, terms) + ".", *(protection_promise(p.protection) for p in part.protected)]
+        sentence = f"Use {order}, then a person: the chain {' '.join(promises)} {advantage}"
     else:
-        sentence = f"No chain beats {names[alone['model']]} alone." if single else "No chain qualifies either."
-    return {
-        "question": part.question,
-        "chosen_on": len(first),
-        "certified_on": len(second),
-        "recommended": bool(advantage),
-        "sentence": sentence,
-        "cascade": cascade and cascade.describe(certified=True),
-        "single": single and single.describe(certified=True),
-        "points": _points([held_out.run(chain.steps) for chain, _ in candidates], cascade, single),
-    }
+        sentence = f"No chain beats {sample.name(alone[0].model)} alone." if alone else "No chain qualifies either."
+    return CascadePart(
+        question=part.question,
+        chosen_on=len(first),
+        certified_on=len(second.rows),
+        recommended=bool(advantage),
+        sentence=sentence,
+        cascade=cascade.describe(certified=True) if cascade else None,
+        single=single.describe(certified=True) if single else None,
+        points=_points([held_out.run(chain.steps) for chain, _ in candidates], cascade, single),
+    )
 
 
-def _advantage(cascade: _Chain, single: _Chain | None, terms: Terms, names: Mapping[str, str]) -> str:
+def _advantage(cascade: _Chain, single: _Chain | None, sample: Sample, part: Part) -> str:
     """What the chain has over the best single model, in a sentence; empty if it is not clearly better."""
     if single is None:
         return "No single model qualifies."
-    alone = f"{names[single.steps[0][0]]} alone handles {percent(single.coverage)} of the same cases"
+    alone = f"{sample.name(single.steps[0].model)} alone handles {percent(single.coverage)} of the same cases"
     times = f"{alone}, in {single.ms:,.1f} ms a case against the chain's {cascade.ms:,.1f} ms."
-    more = clustered_difference(~cascade.left, ~single.left, np.arange(len(single.left)), terms.level)[0] > 0
+    more = clustered_difference(~cascade.left, ~single.left, sample.items.cluster[part.rows], sample.terms.level)[0] > 0
     gain = cascade.coverage - single.coverage
     quicker = cascade.ms < WORTHWHILE_TIME * single.ms
     return times if (more and gain > SAME_COVERAGE) or (quicker and gain >= -SAME_COVERAGE) else ""
 
 
-def _points(tried: list[_Chain], *certified: _Chain | None) -> list[Json]:
-    """Quickest first. A chain is on the frontier when no quicker one handles as much."""
-    proven = {chain.steps: chain for chain in certified if chain}
-    chains = {chain.steps: chain for chain in tried} | proven
-    points, most = [], -1.0
-    for chain in sorted(chains.values(), key=lambda chain: (chain.ms, -chain.coverage)):
-        points.append(chain.describe(chain.steps in proven) | {"frontier": chain.coverage > most})
-        most = max(most, chain.coverage)
+def _points(tried: list[_Chain], *certified: _Chain | None) -> list[Chain]:
+    proven = [chain for chain in certified if chain]
+    chains = [chain.describe(False) for chain in tried if all(chain.steps != other.steps for other in proven)]
+    points = sorted([*chains, *(chain.describe(True) for chain in proven)], key=lambda one: (one.ms, -one.coverage))
+    most = -1.0
+    for point in points:
+        point.frontier, most = point.coverage > most, max(most, point.coverage)
     return points

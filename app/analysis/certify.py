@@ -29,6 +29,7 @@ class Terms:
     level: float = 0.95
     measure: Measure = "top_prob"
     seed: int = 0
+    protect: tuple[str, ...] = ()  # each LABEL or LABEL=BOUND; "none" declines the default
 
     def __post_init__(self) -> None:
         if not 1e-6 <= self.max_error < 1:
@@ -52,14 +53,23 @@ def certify_threshold(
     """
     terms = Terms(max_error, level)
     ranking = Ranking(*_checked(confidence, correct))
-    risk = 1 - terms.level
+    if not (found := candidate_thresholds(ranking, max_error, 1 - terms.level)):
+        return None
+    thresholds, staked = found
+    acted, errors = ranking.at(thresholds)
+    passed = last_passed(p_value(errors, acted, max_error), staked)
+    return None if passed is None else float(thresholds[passed])
+
+
+def candidate_thresholds(
+    ranking: "Ranking", max_error: float, risk: float, per_case: int = 1
+) -> tuple[Floats, Floats] | None:
+    """Thresholds from strict to lenient, placed by the confidences alone, and the risk that is staked on each."""
     if len(ranking) < fewest_answers(max_error, risk):
         return None
-    starts = starting_points(len(ranking), max_error, risk)
+    starts = starting_points(len(ranking), max_error, risk, per_case)
     thresholds = np.unique(ranking.thresholds(_steps(starts, len(ranking))))[::-1]
-    acted, errors = ranking.at(thresholds)
-    passed = last_passed(p_value(errors, acted, max_error), stakes(acted, starts))
-    return None if passed is None else float(thresholds[passed])
+    return thresholds, stakes(ranking.at(thresholds)[0], starts)
 
 
 def _checked(confidence: ArrayLike, correct: ArrayLike) -> tuple[Floats, Flags]:
@@ -96,10 +106,10 @@ class Ranking:
         highs = self.confidence[counts - 1]
         beyond = np.maximum(self.at(highs)[0], np.append(counts[1:] - 1, len(self)))
         lows = np.append(self.confidence, -np.inf)[beyond]
-        return np.array([_short_decimal(low, high) for low, high in zip(lows.tolist(), highs.tolist(), strict=True)])
+        return np.array([short_decimal(low, high) for low, high in zip(lows.tolist(), highs.tolist(), strict=True)])
 
 
-def _short_decimal(low: float, high: float) -> float:
+def short_decimal(low: float, high: float) -> float:
     """Above `low` and at most `high`, so that the number that people copy is the very one that was tested."""
     for digits in range(2, 16):
         nearest = round(high, digits)
@@ -118,9 +128,10 @@ def fewest_answers(max_error: float, risk: float) -> int:
     return math.ceil(math.log(risk) / math.log1p(-max_error))
 
 
-def starting_points(n: int, max_error: float, risk: float) -> dict[int, float]:
+def starting_points(n: int, max_error: float, risk: float, per_case: int = 1) -> dict[int, float]:
     """The stake at each starting point, by the number of answers acted on there."""
-    first = min(n, fewest_answers(max_error, risk * _STARTS[0]))
+    # Cases of several answers are tested by a mixture of bets, which needs more of them.
+    first = min(n, per_case * fewest_answers(max_error, risk * _STARTS[0] / (1 if per_case == 1 else 2)))
     staked: dict[int, float] = defaultdict(float)
     for coverage, share in _STARTS.items():
         staked[max(first, round(coverage * n))] += risk * share

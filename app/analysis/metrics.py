@@ -1,8 +1,8 @@
 """How good a set of answers is, and the points of the charts that show it."""
 
 import numpy as np
+from pydantic import BaseModel
 
-from ..decisions import Json
 from .arrays import Flags, Floats, Ints, mean, number
 from .certify import Ranking, Terms
 from .intervals import clustered_share
@@ -13,26 +13,56 @@ _EDGES = np.arange(BINS + 1) / BINS
 _CURVE_POINTS = 200
 
 
-def judged(items: Items, answers: Answers, rows: Ints) -> Ints:
-    """The rows that are right or wrong. A failure is wrong; an answer still to come is neither."""
-    return rows[items.labelled[rows] & ~answers.pending[rows]]
+class Figures(BaseModel):
+    answered: int
+    failed: int
+    truncated: int
+    flagged: int
+    pending: int
+    labelled: int
+    accuracy: float | None
+    interval: list[float] | None
+    ece: float | None
+    brier: float | None
+    aurc: float | None
+    mae: float | None
 
 
-def measure_answers(items: Items, answers: Answers, rows: Ints, terms: Terms) -> dict[str, Json]:
+class ReliabilityBin(BaseModel):
+    low: float
+    high: float
+    n: int
+    confidence: float | None
+    accuracy: float | None
+
+
+class RiskPoint(BaseModel):
+    threshold: float
+    coverage: float | None
+    error: float | None
+
+
+def judged(answers: Answers, labelled: Flags, rows: Ints) -> Ints:
+    """The rows that are right or wrong. A failure is wrong, unless the model answered nothing at all."""
+    return rows[labelled[rows] & ~answers.pending[rows] & answers.answered.any()]
+
+
+def measure_answers(items: Items, answers: Answers, rows: Ints, terms: Terms) -> Figures:
+    """A row that no option fits has no right answer, so it counts only in the risk of acting."""
     counted = ("answered", "failed", "truncated", "flagged", "pending")
     counts = {name: int(getattr(answers, name)[rows].sum()) for name in counted}
-    rows = judged(items, answers, rows)
+    risked, rows = judged(answers, items.labelled, rows), judged(answers, items.in_scope, rows)
     correct = answers.correct[rows]
-    return {
+    return Figures(
         **counts,
-        "labelled": len(rows),
-        "accuracy": mean(correct),
-        "interval": clustered_share(correct, items.cluster[rows], terms.level),
-        "ece": calibration_error(answers.top_prob[rows], correct),
-        "brier": mean(answers.brier[rows]),
-        "aurc": area_under_risk(answers.confidence(terms.measure)[rows], correct),
-        "mae": mean(np.abs(answers.level[rows] - items.reference[rows])),
-    }
+        labelled=len(rows),
+        accuracy=mean(correct),
+        interval=clustered_share(correct, items.cluster[rows], terms.level),
+        ece=calibration_error(answers.top_prob[rows], correct),
+        brier=mean(answers.brier[rows]),
+        aurc=area_under_risk(answers.confidence(terms.measure)[risked], answers.correct[risked]),
+        mae=mean(np.abs(answers.level[rows] - items.reference[rows])),
+    )
 
 
 def _bins(top_prob: Floats, correct: Flags) -> tuple[Ints, Floats, Floats]:
@@ -48,9 +78,9 @@ def calibration_error(top_prob: Floats, correct: Flags) -> float | None:
     return number(np.abs(confidence - right).sum() / sizes.sum()) if sizes.any() else None
 
 
-def reliability(top_prob: Floats, correct: Flags) -> list[Json]:
+def reliability(top_prob: Floats, correct: Flags) -> list[ReliabilityBin]:
     return [
-        {"low": low, "high": high, "n": n, "confidence": number(confidence / n), "accuracy": number(right / n)}
+        ReliabilityBin(low=low, high=high, n=n, confidence=number(confidence / n), accuracy=number(right / n))
         for low, high, n, confidence, right in zip(
             *(column.tolist() for column in (_EDGES[:-1], _EDGES[1:], *_bins(top_prob, correct))), strict=True
         )
@@ -67,12 +97,12 @@ def area_under_risk(confidence: Floats, correct: Flags) -> float | None:
     return mean(errors / np.arange(1, len(errors) + 1))
 
 
-def risk_curve(confidence: Floats, correct: Flags) -> list[Json]:
+def risk_curve(confidence: Floats, correct: Flags) -> list[RiskPoint]:
     if not len(ranking := Ranking(confidence, correct)):
         return []
     counts = np.unique(np.ceil(np.arange(1, _CURVE_POINTS + 1) * len(ranking) / _CURVE_POINTS).astype(int))
     thresholds = np.unique(ranking.thresholds(counts))[::-1]
     return [
-        {"threshold": float(threshold), "coverage": number(acted / len(correct)), "error": number(errors / acted)}
+        RiskPoint(threshold=threshold, coverage=number(acted / len(correct)), error=number(errors / acted))
         for threshold, acted, errors in zip(thresholds, *ranking.at(thresholds), strict=True)
     ]

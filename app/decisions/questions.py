@@ -1,11 +1,12 @@
 """What is asked: a state, typed questions about it, and for a case the right answers."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from .jsontext import Json
+from .jsontext import Json, as_text
 
 QuestionType = Literal["choice", "score", "noul"]
 
@@ -25,6 +26,17 @@ class Question:
     @cached_property
     def keys(self) -> tuple[str, ...]:
         return tuple(option.key for option in self.options)
+
+    def label(self, key: str) -> str:
+        """An option in the user's own words: five stars is "5", although its key is "4"."""
+        if self.type == "score":
+            return as_text(self.options[int(key)].description)
+        return (self.labels or {"true": "yes", "false": "no"})[key] if self.type == "noul" else key
+
+    @cached_property
+    def meaning(self) -> str:
+        """Equal for questions that differ only in the order of an object's keys, which many languages do not keep."""
+        return json.dumps(self.wire(), sort_keys=True)
 
     def wire(self) -> dict[str, Json]:
         """The question as JSON, which parses back to an equal question."""
@@ -61,3 +73,9 @@ class Case:
     high_stakes: tuple[str, ...] = ()
     out_of_scope: Mapping[str, str] = field(default_factory=dict)  # by question, a label that no option fits
     time: float | None = None  # from the file's date column, in seconds since 1970
+
+    def label(self, question: str) -> str | None:
+        """The right answer in the user's own words, or None if it is not known."""
+        if (key := self.references.get(question)) is None:
+            return self.out_of_scope.get(question)
+        return self.decision.questions[question].label(key)

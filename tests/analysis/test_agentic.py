@@ -25,12 +25,12 @@ def case_and_result(fields):
 def test_the_table_that_the_page_is_held_to_as_well(row):
     cases, results = zip(*map(case_and_result, row["cases"]), strict=True)
     items = Items.of(cases)
-    found = agentic_score(items, Answers.of(items, cases, results), row["threshold"], row["measure"])
+    found = agentic_score(items, Answers.of(items, results), row["threshold"], row["measure"])
     if row["expected"] is None:
         assert found is None
     else:
-        assert found["score"] == pytest.approx(row["expected"]["score"])
-        assert {name: part["rate"] for name, part in found["parts"].items()} == pytest.approx(row["expected"]["rates"])
+        assert found.score == pytest.approx(row["expected"]["score"])
+        assert {name: part.rate for name, part in found.parts.items()} == pytest.approx(row["expected"]["rates"])
 
 
 def guesses(rng, accuracy, cases=DEMOS):
@@ -49,11 +49,11 @@ def test_the_scoreboard_separates_only_what_is_far_apart():
     board = scoreboard(DEMOS, results | {"broken": [{"error": "No."}] * len(DEMOS)})
     assert board == scoreboard(DEMOS, results)
     assert board["accuracy_ties"] == board["measures"]["top_prob"]["ties"][80] == [["good", "twin"]]
-    answers = Answers.of(items, DEMOS, results["good"])
+    answers = Answers.of(items, results["good"])
     for measure in MEASURES:
         for index in 0, 57, 100:
             low, high = board["measures"][measure]["intervals"]["good"][index]
-            assert low < agentic_score(items, answers, board["thresholds"][index], measure)["score"] < high
+            assert low < agentic_score(items, answers, board["thresholds"][index], measure).score < high
 
 
 def test_equal_models_are_seldom_told_apart():

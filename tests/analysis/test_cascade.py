@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from decisionlab.analysis import Items, Terms, search_cascades
-from support.simulated import calibrated, model, yes_cases
+from decisionlab.analysis import Items, Sample, Terms, search_cascades
+from support.simulated import balanced_cases, calibrated, model
 
 SAMPLES = 100
 SPEEDS = {"quick": 2, "middling": 40, "slow": 300}
@@ -29,12 +29,12 @@ def true_error(steps, population):
 
 
 def search(items, answers):
-    [part] = search_cascades(items, answers, Terms())["parts"]
-    return json.loads(json.dumps(part, allow_nan=False))
+    [part] = search_cascades(Sample(items, answers, Terms()))
+    return json.loads(json.dumps(part.model_dump(), allow_nan=False))
 
 
 def test_a_cascade_keeps_its_promise():
-    rng, items = np.random.default_rng(0), Items.of(yes_cases(2000))
+    rng, items = np.random.default_rng(0), Items.of(balanced_cases(2000))
     population, chains, deployed = world(rng, 100_000), [], []
     for _ in range(SAMPLES):
         drawn = world(rng, 2000).items()
@@ -51,7 +51,7 @@ def test_a_cascade_keeps_its_promise():
 
 
 def test_a_quick_model_goes_first_when_it_saves_time():
-    rng, items = np.random.default_rng(0), Items.of(yes_cases(4000))
+    rng, items = np.random.default_rng(0), Items.of(balanced_cases(4000))
     answers = {"slow": model(items, *calibrated(rng, 4000, 9), 300), "quick": model(items, *calibrated(rng, 4000), 2)}
     part = search(items, answers)
     steps = part["cascade"]["steps"]
@@ -64,7 +64,7 @@ def test_a_quick_model_goes_first_when_it_saves_time():
 
 
 def test_no_chain_is_recommended_over_a_model_that_is_quick_and_good():
-    rng, items = np.random.default_rng(0), Items.of(yes_cases(2000))
+    rng, items = np.random.default_rng(0), Items.of(balanced_cases(2000))
     answers = {"slow": model(items, *calibrated(rng, 2000), 300), "good": model(items, *calibrated(rng, 2000, 20), 2)}
     part = search(items, answers)
     assert (part["recommended"], part["sentence"]) == (False, "No chain beats good alone.")
@@ -72,6 +72,6 @@ def test_no_chain_is_recommended_over_a_model_that_is_quick_and_good():
 
 @pytest.mark.parametrize("n", [1, 3, 40])
 def test_too_few_cases_give_no_chain(n):
-    items = Items.of(yes_cases(n))
+    items = Items.of(balanced_cases(n))
     part = search(items, {"a": model(items, [0.9] * n, [True] * n), "b": model(items, [np.nan] * n, [True] * n)})
     assert (part["recommended"], part["cascade"], part["points"]) == (False, None, [])

@@ -7,11 +7,20 @@ from scipy import stats
 from sklearn import calibration, metrics
 
 from decisionlab import analysis
-from decisionlab.analysis import Answers, Items, Terms, pack, report, select
+from decisionlab.analysis import Answers, Items, Sample, Terms, pack, select
 from decisionlab.analysis.intervals import clustered_difference, clustered_share
 from decisionlab.analysis.metrics import area_under_risk
+from decisionlab.analysis.reports import breakdown, model_figures
+from decisionlab.analysis.verdicts import model_actions
 from decisionlab.decisions import RUN_LIMITS, Case, Decision, parse_questions
-from support.simulated import model, result_of, yes_cases
+from support.simulated import balanced_cases, model, result_of
+
+
+def report(*fields):
+    sample = Sample(*fields)
+    found = breakdown(sample, {key: model_actions(sample, [], key) for key in sample.answers}).model_dump()
+    return found | {"models": {key: model_figures(sample, key).model_dump() for key in sample.answers}}
+
 
 N = 300
 RNG = np.random.default_rng(0)
@@ -22,7 +31,7 @@ LEVELS = parse_questions({"q": {"type": "score", "criteria": ["low", "mid", "hig
 CASES = [Case(str(n), Decision(str(n), LEVELS), {"q": str(TRUTH[n])}, (["even", "odd"][n % 2],)) for n in range(N)]
 RESULTS = [result_of(case, [probs]) for case, probs in zip(CASES, PROBS, strict=True)]
 ITEMS = Items.from_bytes(Items.of(CASES).to_bytes())
-ANSWERS = Answers.of(ITEMS, CASES, RESULTS)
+ANSWERS = Answers.unpack(ITEMS, [(n, pack(RESULTS[n]), PROBS[n].astype("<f4").tobytes()) for n in range(N)])
 REPORT = report(ITEMS, {"m": ANSWERS}, Terms())
 
 
@@ -66,18 +75,19 @@ def test_every_figure_leads_to_its_cases_with_confident_mistakes_first():
 
 
 def test_a_failure_is_wrong_and_an_answer_to_come_is_nothing():
-    cases = yes_cases(5)
+    cases = balanced_cases(5)
     cases[3] = replace(cases[3], references={})
     cut = result_of(cases[0], [[0.9, 0.1]], flags=[{"kind": "state", "message": "Cut."}])
     results = {3: result_of(cases[0], [[0.2, 0.8]]), 0: cut, 1: {"error": "No."}}
     items = Items.of(cases)
-    some = Answers.unpack(items, ((n, pack(cases[n], result)) for n, result in results.items()))
+    some = Answers.unpack(items, [(n, pack(results[n]), None) for n in sorted(results)])
     found = report(
-        items, {"some": some, "none": Answers.unpack(items, []), "yes": model(items, [1] * 5, [True] * 5)}, Terms()
+        items, {"some": some, "none": Answers.unpack(items, []), "yes": Answers.of(items, [cut] * 5)}, Terms()
     )
     counts = {"answered": 2, "failed": 1, "truncated": 1, "pending": 2, "labelled": 2, "accuracy": 0.5}
     assert counts.items() <= found["models"]["some"].items()
     assert (found["models"]["none"]["accuracy"], found["agreement"]) == (None, 0.5)
+    assert [(pair["a"], pair["b"]) for pair in found["pairs"]] == [("some", "yes")]
     json.dumps(found, allow_nan=False)
 
 
@@ -85,18 +95,18 @@ def test_options_in_another_order_are_the_same_options():
     orders = [parse_questions({"q": {"type": "choice", "criteria": list(keys)}}, RUN_LIMITS) for keys in ("ab", "ba")]
     cases = [Case(str(n), Decision(str(n), order), {"q": "a"}) for n, order in enumerate(orders * 3)]
     items = Items.from_bytes(Items.of(cases).to_bytes())
-    found = report(items, {"m": Answers.of(items, cases, [result_of(case, [[1, 0]]) for case in cases])}, Terms())
+    found = report(items, {"m": Answers.of(items, [result_of(case, [[1, 0]]) for case in cases])}, Terms())
     assert items.questions == [("q", order["q"]) for order in orders]
     assert (found["baseline"], found["confusion"][0]["models"]["m"]) == (1, [[0, 0, 3], [0, 1, 3]])
 
 
 def test_a_question_with_a_handful_of_labels_is_guessed_at_random():
-    assert [report(Items.of(yes_cases(n)), {}, Terms())["baseline"] for n in (1, 4, 5)] == [0.5, 0.5, 1]
+    assert [report(Items.of(balanced_cases(n)), {}, Terms())["baseline"] for n in (1, 4, 5)] == [0.5, 0.5, 0.6]
 
 
 @pytest.mark.parametrize(("wins", "losses"), [(0, 0), (5, 0), (7, 0), (12, 6), (2, 14)])
 def test_a_gap_is_called_as_the_exact_sign_test_calls_it(wins, losses):
-    items, rank = Items.of(yes_cases(54)), np.arange(54)
+    items, rank = Items.of(balanced_cases(54)), np.arange(54)
     answers = {"a": model(items, np.ones(54), rank >= losses), "b": model(items, np.ones(54), rank < 54 - wins)}
     [pair] = report(items, answers, Terms())["pairs"]
     clear = wins + losses and stats.binomtest(wins, wins + losses).pvalue < 0.05

@@ -3,17 +3,33 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from decisionlab.analysis import Answers, Items, Terms, gate, verdict
+from decisionlab import analysis
+from decisionlab.analysis import Answers, Items, Sample, Terms
+from decisionlab.analysis import gate as gating
 from decisionlab.decisions import Decision
 from decisionlab.errors import InputError
-from support.simulated import YES_NO, calibrated, model, result_of, yes_cases
+from support.simulated import YES_NO, balanced_cases, calibrated, model, result_of
 
 CUT_SHORT = [{"kind": "state", "message": "The state was cut short."}]
 
 
+def verdict(*sample):
+    return analysis.verdict(Sample(*sample)).model_dump()
+
+
+def gate(items, answers, threshold, max_error=0.05, min_coverage=0):
+    sample = Sample(items, {"m": answers}, Terms(max_error))
+    return gating.gate(sample, gating.at_threshold(sample, "m", threshold), min_coverage).model_dump()
+
+
+def right(case, **options):
+    """Every question gets the answer that is right for q."""
+    probs = [0.1, 0.9] if case.references.get("q") == "false" else [0.9, 0.1]
+    return result_of(case, [probs] * len(case.decision.questions), **options)
+
+
 def sure(cases, **options):
-    results = [result_of(case, [[0.9, 0.1]] * len(case.decision.questions), **options) for case in cases]
-    return Answers.of(Items.of(cases), cases, results)
+    return Answers.of(Items.of(cases), [right(case, **options) for case in cases])
 
 
 def judged(cases, **options):
@@ -21,7 +37,7 @@ def judged(cases, **options):
 
 
 def test_the_verdict_names_the_model_that_handles_most():
-    items, rank = Items.of(yes_cases(400)), np.arange(400)
+    items, rank = Items.of(balanced_cases(400)), np.arange(400)
     answers = {
         "a": model(items, np.where(rank < 200, 0.9, 0.6), rank < 200),
         "b": model(items, np.where(rank < 284, 0.83, 0.6), rank < 284),
@@ -37,38 +53,38 @@ def test_the_verdict_names_the_model_that_handles_most():
 @pytest.mark.parametrize(("models", "fewest"), [(1, 59), (2, 72), (6, 94)])
 def test_the_risk_is_divided_among_the_models(models, fewest):
     for n in fewest - 1, fewest:
-        cases = yes_cases(n)
+        cases = balanced_cases(n)
         answers = dict.fromkeys("abcdef"[:models], sure(cases))
         assert verdict(Items.of(cases), answers, Terms())["qualifies"] == (n == fewest)
 
 
 def test_repeated_rows_prove_nothing():
-    cases = yes_cases(30)
+    cases = balanced_cases(30)
     shouted = [replace(case, decision=Decision(f" {case.decision.state.upper()}", YES_NO)) for case in cases]
     found = judged(cases + shouted + cases)
     assert (found["qualifies"], found["repeats"], found["parts"][0]["n"]) == (False, 60, 30)
 
 
-def test_shared_questions_are_certified_one_by_one_and_the_rest_on_one_answer_a_case():
+def test_shared_questions_are_certified_one_by_one_and_the_rest_together():
     cases = []
-    for index, case in enumerate(yes_cases(70)):
+    for index, case in enumerate(balanced_cases(120)):
         questions = dict.fromkeys(["q", "shared", f"own {index}", f"other {index}"], YES_NO["q"])
-        references = dict.fromkeys(questions, "true") | {"shared": "false"}
+        references = dict.fromkeys(questions, case.references["q"]) | {"shared": ["false", "true"][index % 2]}
         cases.append(replace(case, decision=Decision(case.decision.state, questions), references=references))
     found = judged(cases)
     parts = [(part["question"], part["n"], part["model"]) for part in found["parts"]]
-    assert parts == [("q", 70, "m"), ("shared", 70, None), (None, 70, "m")]
+    assert parts == [("q", 120, "m"), ("shared", 120, None), (None, 240, "m")]
     assert found["headline"].startswith("A model qualifies for 2 of 3 questions.")
     assert found["next_step"].startswith("“shared”: More labels are unlikely to help")
 
 
 def test_flagged_and_failed_answers_are_deferred():
-    cases = yes_cases(100)
+    cases = balanced_cases(100)
     assert "cut short" in judged(cases, flags=CUT_SHORT)["next_step"]
-    results = [result_of(case, [[0.9, 0.1]]) for case in cases[:80]]
+    results = list(map(right, cases[:80]))
     results += [{"error": "Out of memory."}, result_of(cases[0], [[0.01, 0.99]], flags=CUT_SHORT)] * 10
     items = Items.of(cases)
-    part = verdict(items, {"m": Answers.of(items, cases, results)}, Terms())["parts"][0]
+    part = verdict(items, {"m": Answers.of(items, results)}, Terms())["parts"][0]
     assert (part["coverage"], part["error"]) == (0.8, 0)
 
 
@@ -76,7 +92,7 @@ def test_the_labels_asked_for_usually_settle_it():
     rng, settled = np.random.default_rng(0), []
 
     def judge(n):
-        items = Items.of(yes_cases(n))
+        items = Items.of(balanced_cases(n))
         return verdict(items, {"m": model(items, *calibrated(rng, n))}, Terms())["parts"][0]
 
     for _ in range(30):
@@ -86,8 +102,16 @@ def test_the_labels_asked_for_usually_settle_it():
     assert np.mean(settled) > 0.5
 
 
+def test_a_model_that_answered_nothing_takes_no_share_of_the_risk():
+    cases = balanced_cases(59)
+    items = Items.of(cases)
+    found = verdict(items, {"m": sure(cases), "down": Answers.of(items, [{"error": "Refused."}] * 59)}, Terms())
+    assert found["qualifies"]
+    assert found["headline"].startswith("This run is incomplete: down failed on 59 of 59 answers. Resume the run")
+
+
 def test_with_no_labels_the_next_step_is_to_label():
-    found = judged([replace(case, references={}) for case in yes_cases(5)])
+    found = judged([replace(case, references={}) for case in balanced_cases(5)])
     assert (found["qualifies"], found["parts"]) == (False, [])
     assert "at least 59 cases" in found["next_step"]
 
@@ -102,16 +126,16 @@ def test_with_no_labels_the_next_step_is_to_label():
     ],
 )
 def test_the_gate_holds_a_frozen_threshold_to_its_limits(limits, reason):
-    items, rank = Items.of(yes_cases(100)), np.arange(100)
+    items, rank = Items.of(balanced_cases(100)), np.arange(100)
     found = gate(items, model(items, np.where(rank < 60, 0.9, 0.6), rank >= 3), *limits)
     assert found["passed"] == (reason is None)
     assert reason is None or reason in found["reasons"][0]
 
 
 def test_the_gate_fails_on_a_missing_answer_and_refuses_bad_limits():
-    cases = yes_cases(2)
+    cases = balanced_cases(2)
     items = Items.of(cases)
-    answers = Answers.of(items, cases, [result_of(cases[0], [[0.9, 0.1]]), {"error": "No."}])
-    assert gate(items, answers, 0.5)["reasons"] == ["It failed to answer 1 of 2 questions."]
+    answers = Answers.of(items, [result_of(cases[0], [[0.9, 0.1]]), {"error": "No."}])
+    assert gate(items, answers, 0.5)["reasons"][0] == "It failed to answer 1 of 2 questions."
     with pytest.raises(InputError, match="threshold must be from 0 to 1"):
         gate(items, answers, 80)

@@ -8,8 +8,8 @@ from decisionlab.decisions import RUN_LIMITS, Case, Decision, Reading, normalise
 YES_NO = parse_questions({"q": {"type": "noul", "instructions": "It is so"}}, RUN_LIMITS)
 
 
-def yes_cases(n):
-    return [Case(str(index), Decision(f"case {index}", YES_NO), {"q": "true"}) for index in range(n)]
+def balanced_cases(n):
+    return [Case(str(at), Decision(f"case {at}", YES_NO), {"q": ["true", "false"][at % 2]}) for at in range(n)]
 
 
 def result_of(case, probs, ms=10.0, flags=()):
@@ -19,11 +19,15 @@ def result_of(case, probs, ms=10.0, flags=()):
 
 
 def model(items: Items, confidence, correct, ms=10.0):
-    """On cases from `yes_cases`, where the first option is right."""
+    """On cases with two options."""
     confidence, zeros = np.asarray(confidence, float), np.zeros(len(items))
     measures = dict.fromkeys(["top_prob", "entropy_conf", "laya_conf"], confidence)
-    columns = {"choice": np.where(correct, 0, 1), "flags": zeros.astype(int), "ms": zeros + ms}
-    return Answers(items, {**columns, **measures, "brier": zeros, "level": zeros + np.nan})
+    columns = {
+        "choice": np.where(correct, items.reference, 1 - items.reference),
+        "flags": zeros.astype(int),
+        "ms": zeros + ms,
+    }
+    return Answers(items, {**columns, **measures, "level": zeros + np.nan})
 
 
 def calibrated(rng, n, a=2, b=0.5):

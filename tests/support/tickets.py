@@ -31,6 +31,12 @@ def add_models(monkeypatch, **habits_by_key):
 
 def stored_answers(store, run_id):
     """Every stored result, less its time, by case and model."""
-    sheet, keys = store.sheet(run_id), list(store.get(run_id).models)
-    results = (sheet.results(number, case, keys) for number, case in enumerate(sheet.cases()))
+    results = store.answers(run_id).results(0, list(store.cases(run_id)), store.get(run_id).models)
     return [{key: {**result, "ms": 0} for key, result in by_model.items()} for by_model in results]
+
+
+def counting(lab, monkeypatch):
+    """A list that gets a model's key for each decision that the model is asked from now on."""
+    ask, asked = lab.ask, []
+    monkeypatch.setattr(lab, "ask", lambda key, decisions: asked.extend([key] * len(decisions)) or ask(key, decisions))
+    return asked
