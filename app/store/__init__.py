@@ -1,7 +1,23 @@
-"""Runs and their answers, in SQLite. docs/runs.md describes the format."""
+"""Datasets, predictions and runs, in SQLite. docs/runs.md describes the format."""
 
-from .answers import Answered, Batch, RunAnswers
+from .answers import Answered, Batch, RunAnswers, prediction_keys
 from .database import FORMAT
-from .runs import Run, Store, in_progress, memory_store, open_store
+from .datasets import Label, Snapshot, StoredDataset
+from .runs import Run, Store, database_path, in_progress, memory_store, open_store
 
-__all__ = ["FORMAT", "Answered", "Batch", "Run", "RunAnswers", "Store", "in_progress", "memory_store", "open_store"]
+__all__ = [
+    "FORMAT",
+    "Answered",
+    "Batch",
+    "Label",
+    "Run",
+    "RunAnswers",
+    "Snapshot",
+    "Store",
+    "StoredDataset",
+    "database_path",
+    "in_progress",
+    "memory_store",
+    "open_store",
+    "prediction_keys",
+]

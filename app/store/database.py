@@ -10,7 +10,7 @@ from typing import Any
 from filelock import FileLock
 
 from ..errors import LabError, TooLarge
-from .migrations import MIGRATIONS
+from .migrations import FUNCTIONS, MIGRATIONS
 
 FORMAT = len(MIGRATIONS)
 WAIT_SECONDS = 60  # for another process's transaction
@@ -45,6 +45,8 @@ class Database:
     def _migrate(self) -> None:
         self._connection.executescript("PRAGMA auto_vacuum=FULL; PRAGMA journal_mode=WAL")
         with self.writing() as connection:
+            for name, function in FUNCTIONS.items():
+                connection.create_function(name, 1, function)
             for migration in MIGRATIONS[self._format() :]:
                 for statement in migration.split(";"):
                     connection.execute(statement)

@@ -3,7 +3,7 @@
 import json
 import secrets
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -14,11 +14,12 @@ from typing import Any, Literal
 
 from filelock import FileLock, Timeout
 
-from ..decisions import Json, write_json
+from ..decisions import Case, Json, write_json
 from ..errors import Busy, NotFound, quoted
 from ..settings import Settings
 from .answers import RunAnswers
 from .database import FORMAT, Database
+from .datasets import Snapshot, StoredDataset, add_dataset
 
 SHARED_BYTES = 256 * 2**20
 _COLUMNS = "id, kind, title, created, done, headline, about, models, versions"
@@ -42,6 +43,7 @@ class Store:
     """The runs on this computer. Any number of threads and processes may use them at once."""
 
     id_bytes = 5
+    reuses_predictions = True
 
     def __init__(self, path: Path | None) -> None:
         self._db = Database(path)
@@ -83,12 +85,20 @@ class Store:
     def result(self, run_id: str) -> Json:
         return json.loads(self._row(run_id, "result")[0])
 
-    def sheet(self, run_id: str) -> RunAnswers:
+    def answers(self, run_id: str) -> RunAnswers:
         return RunAnswers(self._db, self._number(run_id))
+
+    def cases(self, run_id: str) -> Snapshot:
+        """The run's dataset, with its labels as they were when the run began."""
+        return Snapshot(self._db, *self._row(run_id, "number, dataset, last_label"))
+
+    def use_dataset(self, run_id: str, dataset: StoredDataset) -> None:
+        self._set(run_id, {"dataset": dataset.number, "last_label": dataset.last_label()})
 
     def delete(self, run_id: str) -> None:
         with self.working_on(run_id), self._db.writing() as db:
             db.execute("DELETE FROM runs WHERE id = ?", [run_id])
+            self.drop_unused()
         self._db.shrink()
         self._drop_lock(run_id)
 
@@ -109,6 +119,31 @@ class Store:
         with self._db.writing() as db:
             for name, value in fields.items():
                 db.execute(f"UPDATE runs SET {name} = ? WHERE number = ?", [value, self._number(run_id)])
+
+    # Datasets
+
+    def add_dataset(
+        self,
+        name: str,
+        cases: Sequence[Case],
+        columns: Sequence[str] = (),
+        cells: Sequence[Sequence[Json]] | None = None,
+        kept: bool = False,
+    ) -> StoredDataset:
+        """Rows that are stored already are not stored again. Unless it is `kept`, a dataset goes with its last run."""
+        return add_dataset(self._db, name, cases, columns, cells, kept)
+
+    def drop_unused(self) -> None:
+        """Remove the datasets and predictions that no run refers to."""
+        with self._db.writing() as db:
+            db.execute(
+                "DELETE FROM datasets WHERE NOT kept AND NOT EXISTS "
+                "(SELECT 1 FROM runs WHERE dataset = datasets.number)"
+            )
+            db.execute(
+                "DELETE FROM predictions WHERE NOT EXISTS "
+                "(SELECT 1 FROM run_answers WHERE prediction = predictions.number)"
+            )
 
     # Records: what a run keeps as it goes, other than answers to cases
 
@@ -171,6 +206,7 @@ class _MemoryStore(Store):
     """A shared lab's runs: never written down or listed, and dropped oldest first to make room."""
 
     id_bytes = 16
+    reuses_predictions = False  # or a visitor could find out what others have asked
 
     def __init__(self, size: int) -> None:
         super().__init__(None)
@@ -210,8 +246,12 @@ def in_progress(run_id: str) -> Busy:
     return Busy(f"Run {run_id} is in progress. Wait for it, or stop it first.")
 
 
+def database_path(settings: Settings) -> Path:
+    return settings.dlab_data / "runs.db"
+
+
 def open_store(settings: Settings) -> Store:
-    return Store(settings.dlab_data / "runs.db")
+    return Store(database_path(settings))
 
 
 def memory_store(size: int = SHARED_BYTES) -> Store:

@@ -42,7 +42,7 @@ def test_format_1_gives_its_report(store):
 
 
 def test_format_1_gives_its_cases_and_answers(store):
-    case = browse.case(store, store.list()[-1].id, 1)
+    case = browse.case(store, store.list()[-1].id, 1).model_dump()
     assert (case["id"], case["state"]) == ("t1", {"text": "Ticket 1: a billing matter", "size": "large"})
     probs = case["results"]["good"]["answers"]["team"]["probs"]
     assert list(probs.items()) == [("shipping", 0.045279), ("login", 0.045279), ("billing", 0.909443)]

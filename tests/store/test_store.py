@@ -22,15 +22,15 @@ def test_a_case_and_its_result_come_back_exactly(text, weights):
     labels = [str(number) for number in range(len(weights), 0, -1)]
     questions = {"z": {"type": "choice", "criteria": labels}, "a": {"type": "noul", "instructions": "Late"}}
     decision = parse_decision({"2": text, "1": [1.5, None]}, questions, RUN_LIMITS)
-    case = Case(text, decision, {"z": "1"}, (text,), ("a",))
+    case = Case(text, decision, {"z": "1"}, (text,), ("a",), {"a": text}, 1.5)
     readings = {"z": Reading(weights, [{"kind": "state", "message": text}]), "a": Reading(weights[:2])}
     result = {"answers": {name: normalise(one, readings[name]) for name, one in decision.questions.items()}, "ms": 0.1}
     with memory_store() as store:
-        sheet = store.sheet(store.begin("compare", text, {}, {}).id)
-        sheet.write_cases([case], b"")
-        sheet.add("m", [Answered(0, result, b"")], Batch(False, 1, 0.1))
-        assert repr(sheet.case(0)) == repr(case)
-        assert repr(sheet.results(0, case, ["m", "other"])) == repr({"m": result})
+        run_id = store.begin("compare", text, {}, {}).id
+        store.use_dataset(run_id, store.add_dataset(text, [case]))
+        store.answers(run_id).add("m", [Answered([0], b"", result, b"")], Batch(False, 1, 0.1))
+        assert repr(store.cases(run_id).case(0)) == repr(case)
+        assert repr(store.answers(run_id).results(0, [case], ["m", "other"])) == repr([{"m": result}])
 
 
 def test_a_change_that_fails_half_way_leaves_nothing(path):
