@@ -1,22 +1,18 @@
-"""A deployed verdict: thresholds and cascades over the lab's models."""
+"""Policies and their versions, and answering by them."""
 
-from .answering import Outcome, Ruling, follow, follow_threshold
-from .policy import Asked, Bound, Policy, Rule, Step
+from .answering import follow
+from .policy import Policy
 from .snippets import snippets
 from .store import DEFAULT_ALIAS, PolicyStore, policy_name
+from .walking import Outcome, Ruling
 
 __all__ = [
     "DEFAULT_ALIAS",
-    "Asked",
-    "Bound",
     "Outcome",
     "Policy",
     "PolicyStore",
-    "Rule",
     "Ruling",
-    "Step",
     "follow",
-    "follow_threshold",
     "policy_name",
     "snippets",
 ]

@@ -1,103 +1,43 @@
-"""Answering a decision by a policy: who answers each question, and whether to act on it."""
+"""Answering many decisions by a policy, in batches."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Sequence
 
-from ..decisions import Answer, Decision, Json, Measure, Question, acts, confidence
+from ..decisions import Decision, Result
 from ..errors import ModelError
 from ..lab import Lab
-from .policy import Policy, Step
+from .policy import Policy
+from .walking import Outcome, Walk, walk
 
 
-class Ruling(NamedTuple):
-    model: str
-    answer: Answer
-    why_deferred: str | None  # None means act
-    bound: Mapping[str, Json] | None  # only where a run certified this very question, model and threshold
+def follow(lab: Lab, policy: Policy, decisions: Sequence[Decision]) -> list[Outcome | ModelError]:
+    """An outcome for each decision, or the reason why no model could answer it. The models must be loaded."""
+    identities = _identities(lab, policy)
+    outcomes = _drive(lab, [walk(policy, decision, identities) for decision in decisions])
+    if _identities(lab, policy) != identities:
+        raise ModelError(f"A model of {policy.name} was replaced while it answered.", "Try again.")
+    return outcomes
 
 
-@dataclass
-class Outcome:
-    rulings: dict[str, Ruling] = field(default_factory=dict)
-    tokens: int = 0
+def _identities(lab: Lab, policy: Policy) -> dict[str, dict[str, str]]:
+    return {key: lab.facts(key).identity for key in policy.models}
 
 
-class _Route(NamedTuple):
-    question: Question
-    steps: Sequence[Step]
-    bound: Mapping[str, Json] | None = None
-    veto: str | None = None  # a reason to defer whatever the confidence
-
-
-def follow(lab: Lab, policy: Policy, decision: Decision) -> Outcome:
-    """The policy's models must be loaded."""
-    before = _changed(lab, policy)
-    routes = {name: _route(policy, name, question, before) for name, question in decision.questions.items()}
-    outcome = _walk(lab, decision.state, routes, policy.measure)
-    # A model may have been reloaded between the check and its answer.
-    return outcome if _changed(lab, policy) == before else follow(lab, policy, decision)
-
-
-def follow_threshold(lab: Lab, key: str, threshold: float, decision: Decision) -> Outcome:
-    """One model at a threshold that nothing has certified."""
-    steps = [Step(model=key, threshold=threshold)]
-    routes = {name: _Route(question, steps) for name, question in decision.questions.items()}
-    return _walk(lab, decision.state, routes, "top_prob")
-
-
-def _changed(lab: Lab, policy: Policy) -> dict[str, str]:
-    """By model, what is no longer as it was certified."""
-    changes = {}
-    for key, then in policy.models.items():
-        now = lab.facts(key).identity
-        if parts := [part for part in then if now.get(part) != then[part]]:
-            changes[key] = " and ".join(parts)
-    return changes
-
-
-def _route(policy: Policy, name: str, question: Question, changed: Mapping[str, str]) -> _Route:
-    if not (certified := policy.certified(name, question)):
-        return _Route(question, policy.rules[0].steps[:1], veto=f"{policy.name} is not certified for this question.")
-    rule = certified.rule
-    for step in rule.steps:  # a cascade's bound is for the whole chain
-        if parts := changed.get(step.model):
-            veto = f"The {parts} of {step.model} changed after {policy.name} was certified. Run and deploy it again."
-            return _Route(question, rule.steps[:1], veto=veto)
-    return _Route(certified.question, rule.steps, {**policy.bound.model_dump(), "scope": rule.scope})
-
-
-def _walk(lab: Lab, state: Json, routes: Mapping[str, _Route], measure: Measure) -> Outcome:
-    """As in the run, a question that a model defers or fails on goes to the next step."""
-    outcome, failure = Outcome(), ""
-    for depth in range(max(len(route.steps) for route in routes.values())):
-        for key, questions in _due(routes, outcome, depth).items():
-            [result] = lab.ask(key, [Decision(state, questions)])
-            failure = f"{key} could not answer. {result['error']}" if "error" in result else failure
-            outcome.tokens += result.get("tokens", 0)
-            for name, answer in result.get("answers", {}).items():
-                route = routes[name]
-                why = route.veto or _why_deferred(answer, route.steps[depth].threshold, measure)
-                outcome.rulings[name] = Ruling(key, answer, why, route.bound)
-    if len(outcome.rulings) < len(routes):
-        raise ModelError(failure)
-    return outcome
-
-
-def _due(routes: Mapping[str, _Route], outcome: Outcome, depth: int) -> dict[str, dict[str, Question]]:
-    """The questions that are still open at this depth, by the model whose turn it is."""
-    due: dict[str, dict[str, Question]] = defaultdict(dict)
-    for name, route in routes.items():
-        ruling = outcome.rulings.get(name)
-        if depth < len(route.steps) and (ruling is None or ruling.why_deferred):
-            due[route.steps[depth].model][name] = route.question
-    return due
-
-
-def _why_deferred(answer: Answer, threshold: float, measure: Measure) -> str | None:
-    if acts(answer, threshold, measure):
-        return None
-    if flags := answer["flags"]:
-        return " ".join(flag["message"] for flag in flags)
-    return f"Its {measure}, {confidence(answer, measure):g}, is under the threshold of {threshold:g}."
+def _drive(lab: Lab, walks: list[Walk]) -> list[Outcome | ModelError]:
+    """Each round asks every model all that is waiting for it."""
+    outcomes: dict[int, Outcome | ModelError] = {}
+    results: dict[int, Result | None] = dict.fromkeys(range(len(walks)))
+    while results:
+        waiting: dict[str, dict[int, Decision]] = defaultdict(dict)
+        for number, result in results.items():
+            try:
+                key, decision = next(walks[number]) if result is None else walks[number].send(result)
+                waiting[key][number] = decision
+            except StopIteration as end:
+                outcomes[number] = end.value
+            except ModelError as error:
+                outcomes[number] = error
+        results = {}
+        for key, asked in waiting.items():
+            results.update(zip(asked, lab.ask(key, list(asked.values())), strict=True))
+    return [outcomes[number] for number in range(len(walks))]

@@ -1,87 +1,42 @@
 """What a policy is. Its JSON is a stored format: a change needs a new FORMAT, and a way to read the old ones."""
 
-import json
-from functools import cached_property
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Self
 
-from pydantic import AwareDatetime, BaseModel, Field, model_validator
+from pydantic import AwareDatetime, Field, computed_field, model_validator
 
-from ..decisions import RUN_LIMITS, Json, Measure, Question, parse_questions
+from ..analysis.certificate import Certificate, Rule
+from ..analysis.wording import exact_percent, protection_promise
 
-FORMAT = 1
-Share = Annotated[float, Field(ge=0, le=1)]
+FORMAT = 2
 
 
-class Bound(BaseModel):
-    """With confidence `level`, at most `max_error` of the answers that are acted on are wrong."""
+class Policy(Certificate):
+    """One version of a named certificate, with the models that it was made for."""
 
-    max_error: Share
-    level: Share
-
-
-class Step(BaseModel):
-    model: str
-    threshold: Share
-
-
-class Asked(BaseModel):
-    name: str
-    question: dict[str, Json]
-
-
-class Rule(BaseModel):
-    """The first step whose model reaches its threshold acts. After the last comes a person."""
-
-    scope: Literal["question", "pooled"]  # pooled: the bound is for the run's mix of these questions, not for each
-    questions: list[Asked] = Field(min_length=1)
-    steps: list[Step] = Field(min_length=1)
-    coverage: Share  # in the run
-
-
-class Certified(NamedTuple):
-    rule: Rule
-    question: Question
-
-
-class Policy(BaseModel):
     format: int = FORMAT
     name: str
+    version: int = 1
     created: AwareDatetime
     run_id: str
     data: str
-    bound: Bound
-    measure: Measure
     models: dict[str, dict[str, str]]  # by key, the `Facts.identity` that was certified
     rules: list[Rule] = Field(min_length=1)
+    withdrawn: str | None = None  # why its bound does not hold, in which case it defers everything
 
     @model_validator(mode="after")
     def _holds_together(self) -> Self:
         if {step.model for rule in self.rules for step in rule.steps} != set(self.models):
             raise ValueError("its steps and its models do not match")
-        self._certified  # noqa: B018 (parses the questions now, so that a damaged one is refused at once)
+        self._entries  # noqa: B018 (parses the questions now, so that a damaged one is refused at once)
         return self
 
-    @cached_property
-    def _certified(self) -> dict[str, dict[str, Certified]]:
-        found: dict[str, dict[str, Certified]] = {}
-        for rule in self.rules:
-            for asked in rule.questions:
-                question = parse_questions({asked.name: asked.question}, RUN_LIMITS)[asked.name]
-                found.setdefault(_meaning(question), {})[asked.name] = Certified(rule, question)
-        return found
-
-    def certified(self, name: str, question: Question) -> Certified | None:
-        """The rule for a question, and the question as the run posed it. Its name only settles a tie."""
-        namesakes = self._certified.get(_meaning(question), {})
-        return namesakes.get(name) or next(iter(namesakes.values()), None)
-
+    @computed_field  # type: ignore[prop-decorator]
     @property
     def description(self) -> str:
-        models, bound = ", ".join(self.models), self.bound
-        promise = f"wrong on at most {bound.max_error * 100:g}% of what it acts on, with {bound.level:.0%} confidence"
-        return f"A policy over {models}: {promise}, for its own questions on data like {self.data}."
-
-
-def _meaning(question: Question) -> str:
-    """Equal for questions that differ only in the order of an object's keys, which many languages do not keep."""
-    return json.dumps(question.wire(), sort_keys=True)
+        about = f"A policy over {', '.join(self.models)}"
+        if self.withdrawn:
+            return f"{about}, which defers everything. {self.withdrawn}"
+        bound, level = exact_percent(self.bound.max_error), exact_percent(self.bound.level)
+        promise = f"wrong on at most {bound} of what it acts on, with {level} confidence"
+        protections = dict.fromkeys(protection_promise(each) for rule in self.rules for each in rule.protections)
+        return " ".join([f"{about}: {promise}, for its own questions on data like {self.data}.", *protections])

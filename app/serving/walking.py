@@ -1,14 +1,32 @@
-"""One decision's way through a policy's steps, for a caller who asks the models itself."""
+"""One decision's way through a policy's steps, for a caller who asks the models. The certificate says when to act."""
 
-from collections.abc import Generator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Generator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from ..decisions import Decision, Json, Measure, Result
+from ..analysis.certificate import Route, Step, why_short
+from ..decisions import Answer, Decision, Json, Question, Result
 from ..errors import ModelError
-from .answering import Outcome, Ruling, _due, _Route, _route, _why_deferred
-from .policy import Policy, Step
+from .policy import Policy
+
+
+class Ruling(NamedTuple):
+    model: str
+    question: Question  # as the model was asked it
+    answer: Answer
+    why_deferred: str | None  # None means act
+    bound: Mapping[str, Json] | None  # only where a run certified this very question, model and threshold
+
+
+@dataclass
+class Outcome:
+    rulings: dict[str, Ruling] = field(default_factory=dict)
+    tokens: int = 0
+
 
 Walk = Generator[tuple[str, Decision], Result, Outcome]
-"""Yields a model's key and what to ask it, is sent the result, and returns the outcome."""
+"""One call's way through its steps. It yields a model's key and what to ask it, and is sent the result."""
 
 
 def walk(policy: Policy, decision: Decision, identities: Mapping[str, Mapping[str, str]]) -> Walk:
@@ -18,18 +36,34 @@ def walk(policy: Policy, decision: Decision, identities: Mapping[str, Mapping[st
         for key, then in policy.models.items()
         if identities[key] != then
     }
-    routes = {name: _route(policy, name, question, changed) for name, question in decision.questions.items()}
-    return _steps(decision.state, routes, policy.measure)
+    state = policy.prepare(decision.state)
+    routes = policy.route(Decision(state, decision.questions))
+    routes = {name: _unless_void(policy, route, changed) for name, route in routes.items()}
+    return _walk(state, routes, policy.why_deferred, vars(policy.bound))
 
 
 def walk_threshold(key: str, threshold: float, decision: Decision) -> Walk:
     """One model at a threshold that nothing has certified."""
-    steps = [Step(model=key, threshold=threshold)]
-    routes = {name: _Route(question, steps) for name, question in decision.questions.items()}
-    return _steps(decision.state, routes, "top_prob")
+    step = Step(model=key, threshold=threshold)
+    routes = {name: Route(question, [step]) for name, question in decision.questions.items()}
+    return _walk(decision.state, routes, lambda _route, _depth, answer: why_short(answer, step, "top_prob"), {})
 
 
-def _steps(state: Json, routes: Mapping[str, _Route], measure: Measure) -> Walk:
+def _unless_void(policy: Policy, route: Route, changed: Mapping[str, str]) -> Route:
+    veto = policy.withdrawn
+    for step in route.steps:  # a cascade's bound is for the whole chain
+        if parts := changed.get(step.model):
+            veto = f"The {parts} of {step.model} changed after {policy.name} was certified. Run and deploy it again."
+    return Route(route.question, route.steps[:1], veto=route.veto or veto) if veto else route
+
+
+def _walk(
+    state: Json,
+    routes: Mapping[str, Route],
+    why_deferred: Callable[[Route, int, Answer], str | None],
+    bound: Mapping[str, Json],
+) -> Walk:
+    """As in the run, a question that a model defers or fails on goes to the next step."""
     outcome, failure = Outcome(), ""
     for depth in range(max(len(route.steps) for route in routes.values())):
         for key, questions in _due(routes, outcome, depth).items():
@@ -38,8 +72,20 @@ def _steps(state: Json, routes: Mapping[str, _Route], measure: Measure) -> Walk:
             outcome.tokens += result.get("tokens", 0)
             for name, answer in result.get("answers", {}).items():
                 route = routes[name]
-                why = route.veto or _why_deferred(answer, route.steps[depth].threshold, measure)
-                outcome.rulings[name] = Ruling(key, answer, why, route.bound)
+                promised = {**bound, "scope": route.rule.scope} if route.rule else None
+                outcome.rulings[name] = Ruling(
+                    key, route.question, answer, why_deferred(route, depth, answer), promised
+                )
     if len(outcome.rulings) < len(routes):
         raise ModelError(failure)
     return outcome
+
+
+def _due(routes: Mapping[str, Route], outcome: Outcome, depth: int) -> dict[str, dict[str, Question]]:
+    """The questions that are still open at this depth, by the model whose turn it is."""
+    due: dict[str, dict[str, Question]] = defaultdict(dict)
+    for name, route in routes.items():
+        ruling = outcome.rulings.get(name)
+        if depth < len(route.steps) and (ruling is None or ruling.why_deferred):
+            due[route.steps[depth].model][name] = route.question
+    return due

@@ -122,11 +122,11 @@ def test_a_name_is_never_taken_from_a_model_or_from_another_policy(run_id):
 
 
 def test_the_page_deploys_lists_and_deletes_but_a_shared_lab_only_serves(run_id):
-    own, shared = client(Lab()), client(Lab(dlab_bind="0.0.0.0"))
+    own, shared = client(Lab()), client(Lab(dlab_bind="0.0.0.0", dlab_open="policies"))
     deployed = own.post("/api/policies", json={"run_id": run_id}).json()
     assert own.get("/api/policies").json() == [deployed]
     assert answer(shared, "refund my invoice")["x_action"] == "act"
-    assert shared.get("/api/policies").json() == []
+    assert shared.get("/api/policies").status_code == 403
     assert shared.post("/api/policies", json={"run_id": run_id}).status_code == 403
     assert [http.delete("/api/policies/my-tickets-policy").status_code for http in (shared, own, own)] == [
         403,
@@ -149,7 +149,7 @@ def test_a_policy_of_format_1_still_acts(stored):
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [('"format": 1', '"format": 2'), ("{", ""), ('"choice"', '"riddle"'), ('"model": "stored"', '"model": "short"')],
+    [('"format": 1', '"format": 3'), ("{", ""), ('"choice"', '"riddle"'), ('"model": "stored"', '"model": "short"')],
 )
 def test_a_damaged_policy_spoils_only_itself(stored, old, new):
     stored.write_text(stored.read_text(encoding="utf-8").replace(old, new, 1), encoding="utf-8")
