@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .studies.runs.compare import run as run
     from .studies.runs.deployment import cascade as cascade
     from .studies.runs.deployment import deploy as deploy
+    from .studies.runs.differences import compare_runs as compare_runs
     from .studies.runs.probes import probe as probe
     from .studies.training.study import train as train
 
@@ -27,6 +28,7 @@ _HOMES = {
     "Lab": ".lab",
     "LabError": ".errors",
     "cascade": ".studies.runs.deployment",
+    "compare_runs": ".studies.runs.differences",
     "deploy": ".studies.runs.deployment",
     "play": ".studies.play",
     "probe": ".studies.runs.probes",

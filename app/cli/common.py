@@ -18,7 +18,9 @@ _CONTROLS = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)], "\N{REP
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2))
+    from pydantic_core import to_jsonable_python
+
+    print(json.dumps(value, indent=2, default=to_jsonable_python))
 
 
 def say(text: str, style: str = "", *, err: bool = False) -> None:

@@ -12,14 +12,16 @@ def deploy(
     name: Annotated[str, typer.Option(help="What clients send as the model.", show_default="FILE-policy")] = "",
     cascade: Annotated[bool, typer.Option("--cascade", help="Deploy the recommended cascade.")] = False,
     max_error: MaxErrorOption = None,
-    replace: Annotated[bool, typer.Option("--replace", help="Replace a policy of the same name.")] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Make it the next version of the policy of that name.")
+    ] = False,
     url: UrlOption = USUAL_URL,
     as_json: JsonOption = False,
 ) -> None:
     """Save a run's verdict as a policy that the lab serves, and show the code that calls it."""
     from ..settings import load_settings
-    from ..studies.runs.deployment import finished_run, save_policy
+    from ..studies.runs.deployment import policy_of, save_policy
 
     with opened(run_id) as (store, found):
-        evidence = finished_run(store, found, max_error)
-    show_policy(save_policy(load_settings(), evidence, name, cascade, replace), url, as_json)
+        policy = policy_of(store, found, name, cascade, max_error)
+    show_policy(save_policy(load_settings(), policy, replace), url, as_json)

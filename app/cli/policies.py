@@ -6,7 +6,8 @@ from .common import JsonOption, print_json, print_table, say
 from .serve import DEFAULT_PORT
 
 if TYPE_CHECKING:
-    from ..serving import Policy, PolicyStore, Rule
+    from ..analysis.certificate import Rule
+    from ..serving import Policy, PolicyStore
 
 USUAL_URL = f"http://localhost:{DEFAULT_PORT}"
 NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="From `policies list`.")]
@@ -20,10 +21,12 @@ def list_policies(as_json: JsonOption = False) -> None:
     """The policies that the lab serves."""
     policies = _policies().readable()
     if as_json:
-        print_json([policy.model_dump(mode="json") for policy in policies])
+        print_json(policies)
     elif policies:
-        rows = [(p.name, ", ".join(p.models), f"{p.bound.max_error * 100:g}%", p.data, p.run_id) for p in policies]
-        print_table(("Policy", "Models", "Error at most", "Certified on", "Run"), rows)
+        print_table(("Policy", "Version", "Models", "Error at most", "Certified on", "Run"), map(_line, policies))
+        for policy in policies:
+            if policy.withdrawn:
+                say(f"{policy.name} defers everything. {policy.withdrawn}", "red")
     else:
         say("No policies yet. Make one with: decisionlab deploy RUN_ID")
 
@@ -48,15 +51,23 @@ def show_policy(policy: "Policy", url: str, as_json: bool) -> None:
     if as_json:
         print_json(described)
         return
-    say(f"{policy.name} is deployed. {policy.description}", "bold")
+    say(f"{policy.name} is deployed, as version {policy.version}. {policy.description}", "bold")
     print_table(("Question", "Who decides", "Handles"), map(_row, policy.rules))
     say("While `decisionlab serve` runs, call it like this:\n")
-    say(described["code"]["python"])
+    say(described.code["python"])
+
+
+def _line(policy: "Policy") -> tuple[object, ...]:
+    bound = "withdrawn" if policy.withdrawn else f"{policy.bound.max_error * 100:g}%"
+    return policy.name, policy.version, ", ".join(policy.models), bound, policy.data, policy.run_id
 
 
 def _row(rule: "Rule") -> tuple[str, str, str]:
+    from ..analysis.wording import thresholds_of
+
     asked = f"a mix of {len(rule.questions):,}" if rule.scope == "pooled" else rule.questions[0].name
-    steps = [*(f"{step.model} at {step.threshold}" for step in rule.steps), "a person"]
+    labels = {key: each.parsed.label(key) for each in rule.questions for key in each.parsed.keys}
+    steps = [*(f"{step.model} at {thresholds_of(step, labels)}" for step in rule.steps), "a person"]
     return asked, ", then ".join(steps), f"{rule.coverage:.1%}"
 
 

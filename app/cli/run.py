@@ -6,10 +6,10 @@ import typer
 
 from ..errors import InputError
 from .common import JsonOption, ModelsOption, print_json, progress_bar, say
-from .files import LabelColumnOption, LimitOption, QuestionsOption, SeedOption, TextColumnOption
+from .files import FORMATS, LimitOption, SeedOption, reads_cases
 
 if TYPE_CHECKING:
-    from ..datasets import Dataset
+    from ..datasets import Dataset, ImportOptions
     from ..lab import Lab, Models
     from ..store import Store
     from ..studies.jobs import Progress
@@ -17,16 +17,25 @@ if TYPE_CHECKING:
 RayOption = Annotated[str, typer.Option("--ray", metavar="ADDRESS", help="Spread the run over this Ray cluster.")]
 
 
+@reads_cases
 def run(
-    file: Annotated[str, typer.Argument(help="CSV, TSV, Excel, Parquet, JSON or JSON Lines; or demos, or example.")],
+    file: Annotated[str, typer.Argument(help=f"{FORMATS}; or demos, or example.")],
+    reading: "ImportOptions",
     models: ModelsOption = "",
-    text_column: TextColumnOption = "",
-    label_column: LabelColumnOption = "",
-    questions: QuestionsOption = None,
+    name: Annotated[str, typer.Option(help="What to call the run.", show_default="the file's name")] = "",
     limit: LimitOption = None,
     seed: SeedOption = 0,
     max_error: Annotated[float, typer.Option(help="The share of acted-on answers that may be wrong.")] = 0.05,
     measure: Annotated[str, typer.Option(help="Confidence is top_prob, entropy_conf or laya_conf.")] = "top_prob",
+    protect: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="LABEL[=BOUND]",
+            help="Also bound the share of this label's rows that are acted on as something else. May be repeated; "
+            "none declines the default for a file with one dominant label.",
+        ),
+    ] = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Ask again where a stored prediction would do.")] = False,
     gate: Annotated[bool, typer.Option("--gate", help="Exit with 1 if a model falls short at --threshold.")] = False,
     threshold: Annotated[
         float | None, typer.Option(help="For --gate, and for the demos' Agentic Use Score (0.8).")
@@ -36,28 +45,40 @@ def run(
     as_json: JsonOption = False,
 ) -> None:
     """Compare models on your data: which to use, at what threshold, and how often it is wrong."""
+    from ..datasets import read_dataset
     from ..lab import Lab
     from ..store import open_store
     from ..studies.model_set import open_models
     from ..studies.runs import compare, report
-    from .reporting import show
+    from .reporting import show_comparison
 
-    terms, lab = compare.terms_of(max_error, measure, seed), Lab()
-    data = compare.read_dataset(file, text_column, label_column, questions)
+    terms, lab = compare.terms_of(max_error, measure, seed, protect or ()), Lab()
+    options, data = compare.RunOptions(terms, name, limit, fresh or gate), read_dataset(file, reading)
+    compare.check_terms(data, terms)
     _check_gate(gate, threshold, min_coverage, data)
     wanted = _gated_models(lab, models) if gate else models
     with open_store(lab.settings) as store:
         load_here(lab, wanted, ray)
         with open_models(lab, wanted, ray) as model_set:
-            run_id = compare.begin(model_set, store, data, terms, limit).id
+            run_id = compare.begin(model_set, store, data, options).id
             with resumable(store, run_id) as progress:
+                announce(compare.calls_left(model_set, store, run_id).sentence)
                 compare.execute(model_set, store, run_id, progress)
-        found = report.report(store, run_id, threshold=report.USUAL_THRESHOLD if threshold is None else threshold)
+        found = report.comparison_report(
+            store, run_id, None, report.USUAL_THRESHOLD if threshold is None else threshold
+        )
+        passed = any(model.answered for model in found.models.values())
         if gate and threshold is not None:
-            found["gate"] = report.gate(store, run_id, threshold, min_coverage or 0)
-    print_json(found) if as_json else show(found)
-    if not (found["gate"]["passed"] if gate else any(model["answered"] for model in found["models"].values())):
+            outcome = report.gate_at_threshold(store, run_id, threshold, min_coverage or 0)
+            found, passed = report.GatedReport(**vars(found), gate=outcome), outcome.passed
+    print_json(found) if as_json else show_comparison(found)
+    if not passed:
         raise typer.Exit(1)
+
+
+def announce(calls: str) -> None:
+    if calls:
+        say(calls, "yellow", err=True)
 
 
 def _check_gate(gate: bool, threshold: float | None, min_coverage: float | None, data: "Dataset") -> None:
@@ -68,7 +89,7 @@ def _check_gate(gate: bool, threshold: float | None, min_coverage: float | None,
         raise InputError("--min-coverage belongs to the gate. Add --gate.")
     if gate and threshold is None:
         raise InputError("--gate needs a --threshold that was fixed beforehand, such as an earlier verdict's.")
-    if gate and not any(case.references for case in data.cases):
+    if gate and not any(case.references or case.out_of_scope for case in data.cases):
         raise InputError(f"--gate needs labels to tell right from wrong, and {data.name} has none.")
 
 
@@ -93,7 +114,7 @@ def resumable(store: "Store", run_id: str) -> Iterator["Progress"]:
     """Name the run before it starts, since a killed process gets no last words."""
     from ..studies.runs.report import summary
 
-    done = summary(store, store.get(run_id)).get("progress", {}).get("done")
+    done = so_far.done if (so_far := summary(store, store.get(run_id)).progress) else 0
     say(f"Run {run_id}" + (f" carries on after {done:,} cases." if done else ""), "dim", err=True)
     try:
         with progress_bar() as progress:

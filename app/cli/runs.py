@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from ..errors import InputError, LabError, NotFound, quoted
+from ..files import atomic_write
 from .common import JsonOption, print_json, print_table, progress_bar, say
-from .run import RayOption, load_here, resumable
+from .run import RayOption, announce, load_here, resumable
 
 if TYPE_CHECKING:
     from ..store import Store
     from ..studies.runs.export import Format
 
-RunArgument = Annotated[str, typer.Argument(metavar="RUN_ID", help="From `runs list`, or latest.")]
+RunArgument = Annotated[str, typer.Argument(metavar="RUN_ID", help="An id or a name from `runs list`, or latest.")]
 MaxErrorOption = Annotated[float | None, typer.Option(help="Judge it at this bound.", show_default="the run's own")]
 
-app = typer.Typer(help="Stored runs: list, show, resume, probe, export and delete them.", no_args_is_help=True)
+app = typer.Typer(help="Stored runs: list, show, compare, resume, probe, export and delete them.", no_args_is_help=True)
 
 
 @contextmanager
@@ -26,13 +27,16 @@ def opened(run_id: str) -> Iterator[tuple["Store", str]]:
     from ..store import open_store
 
     with open_store(load_settings()) as store:
-        try:
-            found = store.list()[0] if run_id == "latest" else store.get(run_id)
-        except (IndexError, NotFound):
-            raise NotFound(
-                f"There is no run {quoted(run_id)}. `decisionlab runs list` shows those there are."
-            ) from None
-        yield store, found.id
+        yield store, _find(store, run_id)
+
+
+def _find(store: "Store", wanted: str) -> str:
+    """The run with this id, or else the newest with this name."""
+    runs = store.list()
+    found = [run for run in runs if wanted in (run.id, "latest")] or [run for run in runs if run.title == wanted]
+    if not found:
+        raise NotFound(f"There is no run {quoted(wanted)}. `decisionlab runs list` shows those there are.")
+    return found[0].id
 
 
 @app.command("list")
@@ -56,11 +60,27 @@ def list_runs(as_json: JsonOption = False) -> None:
 @app.command()
 def show(run_id: RunArgument, max_error: MaxErrorOption = None, as_json: JsonOption = False) -> None:
     """A run's verdict and figures. No model is loaded."""
-    from ..studies.runs.report import report
-    from .reporting import show as show_report
+    from .reporting import show_run
 
     with opened(run_id) as (store, found):
-        (print_json if as_json else show_report)(report(store, found, max_error))
+        show_run(store, found, max_error, as_json)
+
+
+@app.command()
+def compare(
+    a: Annotated[str, typer.Argument(metavar="A", help="The earlier run: an id or a name.")],
+    b: Annotated[str, typer.Argument(metavar="B", help="The later run, whose labels judge both.")],
+    model_a: Annotated[str, typer.Option(metavar="KEY", help="Which of A's models.", show_default="its best")] = "",
+    model_b: Annotated[str, typer.Option(metavar="KEY", help="Which of B's models.", show_default="its best")] = "",
+    as_json: JsonOption = False,
+) -> None:
+    """Two runs on their common rows: the paired difference, and the answers fixed and broken."""
+    from ..studies.runs.differences import difference
+    from .reporting import show_difference
+
+    with opened(a) as (store, first):
+        found = difference(store, first, _find(store, b), model_a, model_b)
+    print_json(found) if as_json else show_difference(found)
 
 
 @app.command()
@@ -75,7 +95,7 @@ def resume(run_id: RunArgument, ray: RayOption = "", as_json: JsonOption = False
             if stored.models:
                 load_here(lab, list(stored.models), ray)
             with resumable(store, found) as progress:
-                resuming.resume(lab, store, found, progress, ray)
+                resuming.resume(lab, store, found, progress, ray, announce)
     show(found, as_json=as_json)
 
 
@@ -88,14 +108,14 @@ def probe(
     """How often each model changes its answer when nothing that matters has changed."""
     from ..lab import Lab
     from ..studies.runs.probes import probe_run
-    from ..studies.runs.report import comparison
+    from ..studies.runs.stored import comparison
     from .reporting import show_probes
 
     with opened(run_id) as (store, found):
         load_here(lab := Lab(), list(comparison(store, found).models), "")
         with progress_bar() as progress:
-            outcome = probe_run(lab, store, found, limit, progress)
-    (print_json if as_json else show_probes)(outcome)
+            outcome = probe_run(lab, store, found, limit, progress, announce)
+    print_json(outcome) if as_json else show_probes(outcome)
 
 
 @app.command()
@@ -131,20 +151,16 @@ def _save(pieces: Iterable[str], path: Path) -> None:
     """A file that is there already stays as it is until the new one is whole."""
     if not path.parent.is_dir() or (path.exists() and not path.is_file()):
         raise InputError(f"{path} is not a file in a folder that exists.")
-    partial = path.resolve().with_name(f".{path.name}.partial")
     try:
-        with partial.open("wb") as file:
+        with atomic_write(path) as file:
             file.writelines(piece.encode() for piece in pieces)
-        partial.replace(path.resolve())
     except OSError as error:
         raise LabError(f"{path} could not be written: {error.strerror}.") from None
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 @app.command()
 def delete(run_id: RunArgument) -> None:
-    """Delete a run with its cases and answers."""
+    """Delete a run with the rows and predictions that nothing else uses."""
     with opened(run_id) as (store, found):
         store.delete(found)
     say(f"Deleted run {found}.")

@@ -1,12 +1,11 @@
 """Runs over HTTP: start one, follow it, read its report and the cases behind it, probe it and export it."""
 
 import threading
-from collections.abc import Callable
 from functools import partial
 from typing import Annotated
 from weakref import WeakValueDictionary
 
-from fastapi import APIRouter, Query, Request
+from fastapi import Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import BaseModel, Field
@@ -15,32 +14,53 @@ from ..decisions import Json, Measure
 from ..decisions.shapes import parse_as
 from ..stopping import Stop
 from ..store import in_progress
-from ..studies.jobs import Job, Progress
-from ..studies.model_set import local_models
-from ..studies.runs import browse, compare, export, probes
-from ..studies.runs.report import comparison, report, summary
+from ..studies.jobs import Job, JobState, Progress, Work
+from ..studies.model_set import HostCalls, local_models
+from ..studies.runs import browse, compare, differences, export, probes
+from ..studies.runs.report import Probed, Report, RunSummary, report, summary
 from ..studies.runs.resume import resume
+from ..studies.runs.stored import comparison
 from . import uploads
-from .context import Body, Context, Ctx, leaving
-from .stored import store_of
+from .context import Body, Context, Ctx, Router, leaving
+from .stored import ReadStore, store_of
 from .stream import Asked, Item, case_of
 
 SHARED_SECONDS = 1800  # then a visitor's run stops, and frees its job for others
 MaxError = Annotated[float | None, Query(gt=0, lt=1)]
 
-router = APIRouter(prefix="/api")
+router = Router(prefix="/api")
 router.include_router(uploads.router)
 
 
-class NewRun(Asked):
+class NewRun(uploads.Reading, Asked):
+    name: str = ""
     limit: int | None = Field(None, gt=0)
     seed: int = Field(0, ge=0, lt=2**32)
     max_error: float = 0.05
     measure: Measure = "top_prob"
+    protect: str | list[str] = Field([], max_length=500)
+    fresh: bool = False
+
+    def run_options(self) -> compare.RunOptions:
+        terms = compare.terms_of(self.max_error, self.measure, self.seed, self.protect)
+        return compare.RunOptions(terms, self.name, self.limit, self.fresh)
 
 
-class Sample(BaseModel):
+class ProbeRequest(BaseModel):
     limit: int = Field(probes.USUAL_SAMPLE, gt=0, le=1000)
+
+
+class RunJob(JobState):
+    run_id: str
+
+
+class StartedRun(RunJob):
+    calls: str  # which hosts get how many calls, or empty
+
+
+class PlannedCalls(BaseModel):
+    sentence: str
+    hosts: list[HostCalls]
 
 
 class _RunJobs:
@@ -51,9 +71,9 @@ class _RunJobs:
         self._latest: WeakValueDictionary[str, Job] = WeakValueDictionary()  # for as long as `ctx.jobs` keeps it
         self._starting = threading.Lock()
 
-    def start(self, run_id: str, kind: str, work: Callable[[Progress], Json]) -> Json:
-        def limited(progress: Progress) -> Json:
-            with Stop(SHARED_SECONDS if self._ctx.settings.shared else None).watching():
+    def start(self, run_id: str, kind: str, work: Work) -> RunJob:
+        def limited(progress: Progress) -> object:
+            with Stop(SHARED_SECONDS if self._ctx.visitor else None).watching():
                 return work(progress)
 
         with self._starting:
@@ -61,38 +81,54 @@ class _RunJobs:
             if store_of(self._ctx).get(run_id).status == "running" or (job and job.status == "running"):
                 raise in_progress(run_id)
             job = self._latest[run_id] = self._ctx.jobs.start(kind, limited)
-        return job.describe() | {"run_id": run_id}
+        return {**job.describe(), "run_id": run_id}
 
-    def describe(self, run_id: str) -> Json:
+    def describe(self, run_id: str) -> JobState | None:
         job = self._latest.get(run_id)
-        return job and job.describe()
+        return job.describe() if job else None
 
 
 @router.post("/runs", status_code=202)
-def start_run(body: Body, ctx: Ctx) -> Json:
-    asked = parse_as(NewRun, body)
-    terms = compare.terms_of(asked.max_error, asked.measure, asked.seed)
+def start_run(asked: NewRun, ctx: Ctx) -> StartedRun:
+    options, store = asked.run_options(), store_of(ctx)
     ctx.lab.select(asked.models)
-    data = uploads.dataset_of(ctx, body)
+    data = uploads.read_upload(ctx, asked.upload, asked.options())
+    compare.check_terms(data, options.terms)
     ctx.jobs.check_room()
     model_set = local_models(ctx.lab, ctx.lab.require(asked.models))
-    return resume_run(compare.begin(model_set, store_of(ctx), data, terms, asked.limit).id, ctx)
+    run_id = compare.begin(model_set, store, data, options).id
+    calls = compare.calls_left(model_set, store, run_id).sentence
+    return {**resume_run(run_id, ctx), "calls": calls}
+
+
+@router.post("/runs/plan")
+def plan_run(asked: NewRun, ctx: Ctx) -> PlannedCalls:
+    """What the same body would send to other machines as a run. None of its rows is sent."""
+    data = uploads.read_upload(ctx, asked.upload, asked.options())
+    plan = compare.planned_calls(local_models(ctx.lab, ctx.lab.require(asked.models)), data, asked.run_options())
+    return PlannedCalls(sentence=plan.sentence, hosts=list(plan.hosts))
 
 
 @router.get("/runs")
-def history(ctx: Ctx) -> Json:
-    store = store_of(ctx)
-    return JSONResponse([summary(store, run) for run in store.list()])
+def history(store: ReadStore) -> list[RunSummary]:
+    return [summary(store, run) for run in store.list()]
 
 
-@router.get("/runs/{run_id}")
-def run_report(run_id: str, ctx: Ctx, max_error: MaxError = None) -> Json:
+@router.get("/runs/{run_id}", responses={200: {"model": Report}})
+def run_report(run_id: str, ctx: Ctx, store: ReadStore, max_error: MaxError = None) -> JSONResponse:
     job = ctx.service(_RunJobs).describe(run_id)  # read first: a job that has ended has stored all it will
-    return JSONResponse(report(store_of(ctx), run_id, max_error) | {"job": job})
+    return JSONResponse(report(store, run_id, max_error) | {"job": job})
+
+
+@router.get("/runs/{run_id}/compare/{other}")
+def compare_runs(
+    run_id: str, other: str, store: ReadStore, model_a: str = "", model_b: str = ""
+) -> differences.RunDifference:
+    return differences.difference(store, run_id, other, model_a, model_b)
 
 
 @router.post("/runs/{run_id}/resume", status_code=202)
-def resume_run(run_id: str, ctx: Ctx) -> Json:
+def resume_run(run_id: str, ctx: Ctx) -> RunJob:
     def work(progress: Progress) -> Json:
         resume(ctx.lab, store_of(ctx), run_id, progress)
         return {"run_id": run_id}
@@ -107,33 +143,34 @@ def delete_run(run_id: str, ctx: Ctx) -> Json:
 
 
 @router.get("/runs/{run_id}/cases")
-def cases(run_id: str, ctx: Ctx, wanted: Annotated[browse.Wanted, Query()]) -> Json:
-    return JSONResponse(browse.page(store_of(ctx), run_id, wanted))
+def cases(run_id: str, store: ReadStore, wanted: Annotated[browse.Wanted, Query()]) -> browse.CasePage:
+    return browse.page(store, run_id, wanted)
 
 
 @router.get("/runs/{run_id}/cases/{number}")
-def case(run_id: str, number: int, ctx: Ctx) -> Json:
-    return JSONResponse(browse.case(store_of(ctx), run_id, number))
+def case(run_id: str, number: int, store: ReadStore, max_error: MaxError = None) -> browse.OpenedCase:
+    return browse.case(store, run_id, number, max_error)
 
 
 @router.get("/runs/{run_id}/export")
-def export_run(run_id: str, ctx: Ctx, format: export.Format = "html", max_error: MaxError = None) -> StreamingResponse:
-    pieces = export.export(store_of(ctx), run_id, format, max_error)
+def export_run(
+    run_id: str, store: ReadStore, format: export.Format = "html", max_error: MaxError = None
+) -> StreamingResponse:
+    pieces = export.export(store, run_id, format, max_error)
     saved_as = {"Content-Disposition": f'attachment; filename="{export.file_name(run_id, format)}"'}
     return StreamingResponse(pieces, media_type=export.MEDIA_TYPES[format], headers=saved_as)
 
 
 @router.post("/runs/{run_id}/probes", status_code=202)
-def probe_run(run_id: str, body: Body, ctx: Ctx) -> Json:
+def probe_run(run_id: str, asked: ProbeRequest, ctx: Ctx) -> RunJob:
     comparison(store_of(ctx), run_id)
-    limit = parse_as(Sample, body).limit
-    work = partial(probes.probe_run, ctx.lab, store_of(ctx), run_id, limit)
+    work = partial(probes.probe_run, ctx.lab, store_of(ctx), run_id, asked.limit)
     return ctx.service(_RunJobs).start(run_id, "probes", work)
 
 
 @router.post("/probes")
-async def probe_decision(request: Request, body: Body, ctx: Ctx) -> Json:
+async def probe_decision(request: Request, body: Body, ctx: Ctx) -> Probed:
     keys, item = ctx.lab.select(parse_as(Asked, body).models), parse_as(Item, body)
     decision = (await run_in_threadpool(case_of, ctx, item)).decision
     work = partial(probes.probe_decision, ctx.lab, keys, decision)
-    return JSONResponse(await ctx.with_models(leaving(request), work, rounds=probes.ROUNDS))
+    return await ctx.with_models(leaving(request), work, rounds=probes.ROUNDS)

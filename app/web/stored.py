@@ -8,7 +8,7 @@ from fastapi import Depends, Request
 from ..decisions import Decision
 from ..errors import NotFound, quoted
 from ..store import Store, memory_store, open_store
-from ..studies.runs.report import comparison
+from ..studies.runs.stored import comparison
 from .context import Context, Ctx
 
 
@@ -43,4 +43,4 @@ def stored_decision(ctx: Context, run_id: str, case_id: int | str) -> Decision:
     comparison(store_of(ctx), run_id)
     if not (str(case_id).isdecimal() and len(str(case_id)) < 12):
         raise NotFound(f"This run has no case {quoted(case_id)}.")
-    return store_of(ctx).sheet(run_id).case(int(case_id)).decision
+    return store_of(ctx).cases(run_id).case(int(case_id)).decision

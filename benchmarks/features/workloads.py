@@ -8,10 +8,10 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 import decisionlab
+from decisionlab.datasets import read_dataset
 from decisionlab.store import open_store
 from decisionlab.studies.runs import export as exporting
 from decisionlab.studies.runs import probes as probing
-from decisionlab.studies.runs.compare import read_dataset
 from decisionlab.studies.runs.report import report
 from decisionlab.studies.survey import Survey, build_survey, read_personas
 

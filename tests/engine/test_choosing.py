@@ -15,6 +15,7 @@ from decisionlab.engine.drift import LIMIT, measure
 from decisionlab.engine.modernbert import ModernBert
 from decisionlab.engine.precision import Precision, bf16_mixes, lower_precisions
 from decisionlab.engine.products import Product
+from decisionlab.engine.tokens import BATCH_TOKENS
 from decisionlab.errors import Stopped
 from decisionlab.settings import Settings
 from decisionlab.stopping import Stop
@@ -254,7 +255,7 @@ def test_batches_hold_every_sequence_once_within_the_budget(lengths):
     batches = list(Engine(None, "exact", "fp32", "cpu").batches(lengths))
     assert sorted(index for batch in batches for index in batch) == list(range(len(lengths)))
     for batch in batches:
-        assert len(batch) == 1 or len(batch) * max(lengths[index] for index in batch) <= choose.BATCH_TOKENS["cpu"]
+        assert len(batch) == 1 or len(batch) * max(lengths[index] for index in batch) <= BATCH_TOKENS["cpu"]
 
 
 def test_a_stop_takes_effect_between_batches():

@@ -27,7 +27,7 @@ def command(monkeypatch, capfd):
 def test_one_command_goes_from_a_file_to_the_verdict_first(lab, tickets):
     done = cli("run", tickets)
     assert done.code == 0
-    assert done.out.startswith("Use Arthur keyword · good (local) at 0.")
+    assert done.out.startswith("Use good at 0.")
     assert "it handles 80% on its own and is wrong on at most 5% of those, with 95% confidence." in done.out
     assert "86.7%" in done.out and "good is" in done.out and "decisionlab deploy" in done.out
 

@@ -13,13 +13,13 @@ from support.tickets import add_models, stored_answers, ticket_rows, write_ticke
 
 
 def texts_of(store, found):
-    return [case.decision.state for case in store.sheet(found["run_id"]).cases()]
+    return [case.decision.state for case in store.cases(found["run_id"])]
 
 
 def test_a_file_ends_in_a_verdict_that_the_store_gives_again(lab, tickets, store):
     found = decisionlab.run(tickets, lab=lab)
     assert (found["verdict"]["model"], found["verdict"]["coverage"]) == ("good", 0.8)
-    assert found["headline"].startswith("Use Arthur keyword · good (local) at 0.")
+    assert found["headline"].startswith("Use good at 0.")
     good = found["models"]["good"]
     assert (good["answered"], good["accuracy"]) == (150, pytest.approx(130 / 150))
     assert good["identity"] == lab.facts("good").identity
@@ -30,7 +30,7 @@ def test_a_file_ends_in_a_verdict_that_the_store_gives_again(lab, tickets, store
 
 def test_stored_answers_are_those_of_a_single_decision(lab, tickets, store):
     run_id = decisionlab.run(tickets, lab=lab, limit=12)["run_id"]
-    for case, results in zip(store.sheet(run_id).cases(), stored_answers(store, run_id), strict=True):
+    for case, results in zip(store.cases(run_id), stored_answers(store, run_id), strict=True):
         alone = lab.decide(**case.decision.wire(), models="good,noisy")["results"]
         assert results == {key: {**result, "ms": 0} for key, result in alone.items()}
 
@@ -77,7 +77,7 @@ def test_the_demos_are_timed_one_by_one_and_get_the_agentic_use_score(lab, store
     found = decisionlab.run("demos", "good", lab=lab)
     assert (found["cases"], found["items"], found["labelled"]) == (47, 88, 54)
     assert 0 < found["models"]["good"]["agentic_use"]["score"] < 100
-    assert [batch.cases for batch in store.sheet(found["run_id"]).batches("good")] == [1] * 47
+    assert [batch.cases for batch in store.answers(found["run_id"]).batches("good")] == [1] * 47
 
 
 def test_a_question_takes_255_options_in_their_order(lab, store):

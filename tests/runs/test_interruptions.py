@@ -15,13 +15,13 @@ from decisionlab.studies.runs.report import report
 from decisionlab.studies.runs.resume import resume
 from support.cli import COMMAND, cli
 from support.server import client, wait_until
-from support.tickets import add_models, stored_answers, ticket_rows, write_tickets
+from support.tickets import add_models, counting, stored_answers, ticket_rows, write_tickets
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals or limits")
 
 
 def answered(store, key):
-    return next((store.sheet(run.id).count(key) for run in store.list()), 0)
+    return next((store.answers(run.id).count(key) for run in store.list()), 0)
 
 
 def stopped_run(lab, tickets, store):
@@ -32,12 +32,6 @@ def stopped_run(lab, tickets, store):
     with pytest.raises(Stopped):
         decisionlab.run(tickets, lab=lab, progress=stop_early)
     return store.list()[0].id
-
-
-def counting(lab, monkeypatch):
-    ask, asked = lab.ask, []
-    monkeypatch.setattr(lab, "ask", lambda key, decisions: asked.extend([key] * len(decisions)) or ask(key, decisions))
-    return asked
 
 
 @posix
@@ -64,7 +58,7 @@ def test_a_killed_run_resumes_to_the_answers_of_an_unbroken_one(how, monkeypatch
     asked = counting(lab, monkeypatch)
     resume(lab, store, run.id)
     assert len(asked) == 80 - kept
-    unbroken = decisionlab.run(tickets, lab=lab)
+    unbroken = decisionlab.run(tickets, lab=lab, fresh=True)
     assert stored_answers(store, run.id) == stored_answers(store, unbroken["run_id"])
     assert report(store, run.id)["verdict"] == unbroken["verdict"]
 
@@ -81,7 +75,9 @@ def test_a_full_disk_is_one_sentence_and_loses_nothing(lab, store):
     assert 0 < answered(store, "good") < 1500
     assert report(store, earlier["run_id"]) == earlier
     resumed = cli("runs", "resume", "latest", "--json").json
-    assert stored_answers(store, resumed["run_id"]) == stored_answers(store, decisionlab.run(tickets)["run_id"])
+    assert stored_answers(store, resumed["run_id"]) == stored_answers(
+        store, decisionlab.run(tickets, fresh=True)["run_id"]
+    )
 
 
 def test_the_same_run_again_carries_on_but_other_data_does_not(lab, tickets, store):
@@ -99,7 +95,9 @@ def test_only_a_changed_model_starts_again(lab, tickets, store, monkeypatch):
     resume(changed, store, run_id)
     assert (asked.count("good"), asked.count("noisy")) == (150 - kept, 150)
     assert store.get(run_id).models["noisy"]["identity"] == changed.facts("noisy").identity
-    assert stored_answers(store, run_id) == stored_answers(store, decisionlab.run(tickets, lab=changed)["run_id"])
+    assert stored_answers(store, run_id) == stored_answers(
+        store, decisionlab.run(tickets, lab=changed, fresh=True)["run_id"]
+    )
 
 
 def test_a_model_retrained_on_the_rows_cannot_resume(lab, tickets, store, monkeypatch):
@@ -112,7 +110,7 @@ def test_a_model_retrained_on_the_rows_cannot_resume(lab, tickets, store, monkey
 
 
 def test_reloads_during_a_run_cost_no_answer(lab, tickets, store, monkeypatch):
-    unbroken = decisionlab.run(tickets, lab=lab)
+    unbroken = decisionlab.run(tickets, lab=lab, fresh=True)
     ask, calls = lab.ask, []
 
     def reloading(key, decisions):
@@ -123,7 +121,7 @@ def test_reloads_during_a_run_cost_no_answer(lab, tickets, store, monkeypatch):
         return [{"error": "It is still loading."} for _ in decisions]
 
     monkeypatch.setattr(lab, "ask", reloading)
-    assert stored_answers(store, decisionlab.run(tickets, lab=lab)["run_id"]) == stored_answers(
+    assert stored_answers(store, decisionlab.run(tickets, lab=lab, fresh=True)["run_id"]) == stored_answers(
         store, unbroken["run_id"]
     )
 
@@ -138,4 +136,6 @@ def test_a_model_that_changes_during_a_run_stops_it(lab, tickets, store, monkeyp
     with pytest.raises(ModelError, match="good changed during the run"):
         decisionlab.run(tickets, lab=lab, progress=swap)
     resume(lab, store, run_id := store.list()[0].id)
-    assert stored_answers(store, run_id) == stored_answers(store, decisionlab.run(tickets, lab=lab)["run_id"])
+    assert stored_answers(store, run_id) == stored_answers(
+        store, decisionlab.run(tickets, lab=lab, fresh=True)["run_id"]
+    )

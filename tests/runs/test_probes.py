@@ -51,7 +51,10 @@ def test_a_failure_is_not_a_change(monkeypatch):
 def test_a_run_is_probed_with_the_models_that_it_ran_on(lab, tickets, store, monkeypatch):
     run_id = decisionlab.run(tickets, lab=lab)["run_id"]
     # The 30 vague tickets are ties, which go to the first option.
-    assert changes(probe_run(lab, store, run_id, limit=150)) == {"reordered": (30, 150), "distracted": (0, 150)}
+    assert changes(probe_run(lab, store, run_id, limit=150).model_dump()) == {
+        "reordered": (30, 150),
+        "distracted": (0, 150),
+    }
     add_models(monkeypatch, good={"seed": 5}, noisy={})
     with pytest.raises(ModelError, match="good has changed"):
         probe_run(Lab(), store, run_id)

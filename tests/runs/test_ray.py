@@ -40,7 +40,7 @@ def test_a_cluster_gives_the_local_answers_and_a_killed_worker_loses_and_repeats
     local = decisionlab.run(tickets)
     assert killed
     assert stored_answers(store, spread["run_id"]) == stored_answers(store, local["run_id"])
-    assert sum(batch.cases for batch in store.sheet(spread["run_id"]).batches("slow")) == 199
+    assert sum(batch.cases for batch in store.answers(spread["run_id"]).batches("slow")) == 199
     assert spread["verdict"] == local["verdict"]
     assert spread["models"]["slow"]["identity"] == local["models"]["slow"]["identity"]
 

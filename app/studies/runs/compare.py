@@ -1,126 +1,165 @@
-"""A comparison: from a file of cases to stored answers, in a way that can be stopped and taken up again."""
+"""A comparison: from a dataset to stored answers, in a way that can be stopped and taken up again."""
 
+import logging
 import random
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from contextlib import closing
-from dataclasses import asdict
-from os import PathLike
-from pathlib import Path
+from dataclasses import dataclass, field
+from typing import Unpack
 
 from ...analysis import Items, Terms, pack
-from ...datasets import EXAMPLE, Dataset, ImportOptions, dataset, demo_dataset, load_cases, read_file, read_questions
-from ...decisions import RUN_LIMITS, Case, Json, Question, parse_questions, state_hash, to_json
+from ...analysis.protections import check_protections
+from ...datasets import Dataset, File, ReadingKeywords, dataset, demo_dataset, import_options, read_dataset, sample
+from ...decisions import Case, Json, state_hash, write_json
 from ...errors import InputError, ModelError
 from ...lab import Lab, Models
-from ...store import Answered, Batch, Run, RunAnswers, Store, open_store
-from ..batches import take_turns
+from ...store import Answered, Batch, Run, Store, open_store, prediction_keys
+from ..batches import Turn, take_turns
 from ..jobs import Progress, silent
-from ..model_set import ModelSet, open_models
-from .report import COMPARE, headline, report
+from ..model_set import CallPlan, ModelSet, RunModel, open_models, plan_calls
+from .report import report, update_headline
+from .stored import COMPARE, About
 
 TIMED_ALONE = 7
-File = str | PathLike[str]
+MAX_NAME = 100
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    terms: Terms = field(default_factory=Terms)
+    name: str = ""
+    limit: int | None = None
+    fresh: bool = False  # ask every row again, whatever predictions are stored
+
+    def __post_init__(self) -> None:
+        if self.limit is not None and not (isinstance(self.limit, int) and self.limit > 0):
+            raise InputError("The limit must be a whole number of rows, 1 or more.", ("limit",))
+        if len(self.name) > MAX_NAME or not self.name.isprintable():
+            raise InputError(f"A run's name is one line of up to {MAX_NAME} characters.", ("name",))
 
 
 def run(
     file: File,
     models: Models = None,
     *,
-    text_column: str = "",
-    label_column: str = "",
-    questions: File | Mapping[str, Json] | None = None,
+    name: str = "",
     limit: int | None = None,
     seed: int = 0,
     max_error: float = 0.05,
     measure: str = "top_prob",
+    protect: str | Iterable[str] = (),
+    fresh: bool = False,
     ray: str = "",
     lab: Lab | None = None,
     progress: Progress = silent,
+    **reading: Unpack[ReadingKeywords],
 ) -> dict[str, Json]:
     """Compare models on a file, "demos" or "example". Stores the run, and returns what `run --json` prints."""
-    terms = terms_of(max_error, measure, seed)
-    data = read_dataset(file, text_column, label_column, questions)
-    if limit is not None and not (isinstance(limit, int) and limit > 0):
-        raise InputError("The limit must be a whole number of rows, 1 or more.")
+    options = RunOptions(terms_of(max_error, measure, seed, protect), name, limit, fresh)
+    data = read_dataset(file, import_options(**reading))
+    check_terms(data, options.terms)
     lab = lab or Lab()
     with open_store(lab.settings) as store, open_models(lab, models, ray) as model_set:
-        run_id = begin(model_set, store, data, terms, limit).id
+        run_id = begin(model_set, store, data, options).id
+        if sentence := calls_left(model_set, store, run_id).sentence:
+            logging.getLogger("decisionlab").warning(sentence)
         execute(model_set, store, run_id, progress)
         return report(store, run_id)
 
 
-def terms_of(max_error: float, measure: Json, seed: int) -> Terms:
-    return Terms(max_error=max_error, measure=measure, seed=seed)
+def terms_of(max_error: float, measure: Json, seed: int, protect: str | Iterable[str] = ()) -> Terms:
+    labels = (protect,) if isinstance(protect, str) else tuple(protect)
+    return Terms(max_error=max_error, measure=measure, seed=seed, protect=tuple(filter(None, labels)))
 
 
-def read_dataset(
-    file: File, text_column: str = "", label_column: str = "", questions: File | Mapping[str, Json] | None = None
-) -> Dataset:
-    """The whole file, checked. `questions` is a JSON file, or what it would hold."""
-    if file == "demos":
-        if text_column or label_column or questions:
-            raise InputError("The demos bring their own questions, and have no columns to choose.")
-        return demo_dataset()
-    path = EXAMPLE if file == "example" else Path(file).expanduser()
-    name = path.name.encode(errors="replace").decode()  # a file's name need not be valid text
-    return load_cases(read_file(path), name, ImportOptions(text_column, label_column, _questions(questions)))
+def check_terms(data: Dataset, terms: Terms) -> None:
+    """What can be refused before a model loads."""
+    if terms.protect:
+        kinds = {(id(case.decision.questions), *case.out_of_scope.values()): case for case in data.cases}
+        check_protections(Items.of(list(kinds.values())), terms)
 
 
-def _questions(questions: File | Mapping[str, Json] | None) -> dict[str, Question] | None:
-    if questions is None:
-        return None
-    if isinstance(questions, str | PathLike):
-        path = Path(questions).expanduser()
-        return read_questions(read_file(path), path.name)
-    return parse_questions(to_json(questions, "The questions"), RUN_LIMITS)
-
-
-def begin(model_set: ModelSet, store: Store, data: Dataset, terms: Terms, limit: int | None = None) -> Run:
+def begin(model_set: ModelSet, store: Store, data: Dataset, options: RunOptions) -> Run:
     """Store the cases that these models can fairly be judged on, or find the same run where it was broken off."""
+    check_terms(data, options.terms)
     fair = _unseen(model_set, data.cases)
-    if not fair:
-        seers = ", ".join(key for key, member in model_set.models.items() if member.trained_on)
-        raise InputError(f"Every row of {data.name} was used to train {seers}. Judge it on other rows.")
-    chosen = data if len(fair) == len(data.cases) and not limit else dataset(data.name, fair, limit, terms.seed)
-    about = {"hash": chosen.hash, "terms": asdict(terms), "cases": len(chosen.cases), "rows": len(data.cases)}
-    about |= {"left_out": len(data.cases) - len(fair), "notes": data.notes, "demos": _are_demos(data)}
-    cards = {key: member.card() for key, member in model_set.models.items()}
+    cases, demos = _chosen(model_set, data, fair, options), data.hash == demo_dataset().hash
+    about = About(
+        name=data.name,
+        hash=data.hash if len(cases) == len(data.cases) else dataset(data.name, cases).hash,
+        terms=options.terms,
+        cases=len(cases),
+        rows=len(data.cases),
+        left_out=len(data.cases) - len(fair),
+        notes=data.notes,
+        demos=demos,
+        fresh=options.fresh or demos,  # the demos' score takes their times
+    ).model_dump(mode="json")
+    title = options.name.strip() or data.name
+    cards = {key: model.card() for key, model in model_set.models.items()}
     for earlier in store.list():
-        if (earlier.status, earlier.title, earlier.about, earlier.models) == ("stopped", data.name, about, cards):
+        if (earlier.status, earlier.title, earlier.about, earlier.models) == ("stopped", title, about, cards):
             return earlier
-    items = Items.of(chosen.cases).to_bytes()
+    items, source = Items.of(cases).to_bytes(), data.source
+    cells = [source.table.rows[source.rows[case.id]] for case in cases] if source else None
     with store.together():
-        begun = store.begin(COMPARE, data.name, about, cards)
-        store.sheet(begun.id).write_cases(chosen.cases, items)
+        begun = store.begin(COMPARE, title, about, cards)
+        store.use_dataset(begun.id, store.add_dataset(data.name, cases, source.table.columns if source else (), cells))
+        store.cases(begun.id).keep_items(items)
     return begun
 
 
-def _are_demos(data: Dataset) -> bool:
-    return data.hash == demo_dataset().hash
+def planned_calls(model_set: ModelSet, data: Dataset, options: RunOptions) -> CallPlan:
+    """For a run that has not begun. Repeats and stored predictions can only make them fewer."""
+    decisions = [case.decision for case in _chosen(model_set, data, _unseen(model_set, data.cases), options)]
+    return CallPlan(plan_calls(model_set, dict.fromkeys(model_set.models, decisions)).hosts, at_most=True)
 
 
 def _unseen(model_set: ModelSet, cases: list[Case]) -> list[Case]:
-    seen = frozenset[int]().union(*(member.trained_on for member in model_set.models.values()))
+    seen = frozenset[int]().union(*(model.trained_on for model in model_set.models.values()))
     return [case for case in cases if state_hash(case.decision.state) not in seen] if seen else cases
+
+
+def _chosen(model_set: ModelSet, data: Dataset, fair: list[Case], options: RunOptions) -> list[Case]:
+    """The rows of the run, in the file's order. Which are drawn does not depend on that order."""
+    if not fair:
+        trained = ", ".join(key for key, model in model_set.models.items() if model.trained_on)
+        raise InputError(f"Every row of {data.name} was used to train {trained}. Judge it on other rows.")
+    if not options.limit or options.limit >= len(fair):
+        return fair
+    by_content = sorted(fair, key=lambda case: write_json([case.decision.state, case.references, case.out_of_scope]))
+    drawn = set(map(id, sample(by_content, options.limit, options.terms.seed)))
+    return [case for case in fair if id(case) in drawn]
+
+
+def calls_left(model_set: ModelSet, store: Store, run_id: str) -> CallPlan:
+    """What `execute` would send to other machines."""
+    remote = [model for model in model_set.models.values() if model.remote]
+    if not remote:
+        return CallPlan()
+    with store.working_on(run_id):
+        cases = _prepare(model_set, store, run_id)
+        todo = {model.key: _unanswered(model, store, store.get(run_id), cases) for model in remote}
+    return plan_calls(model_set, {key: [cases[same[0]].decision for same in todo[key].values()] for key in todo})
 
 
 def execute(model_set: ModelSet, store: Store, run_id: str, progress: Progress = silent) -> None:
     """Ask whatever has no answer yet, failures included, and store each batch as it comes."""
     with store.working_on(run_id):
-        sheet = store.sheet(run_id)
-        cases = list(sheet.cases())
-        _adopt(model_set, store, store.get(run_id), cases)
-        _answer(model_set, store.get(run_id), sheet, cases, progress)
+        cases = _prepare(model_set, store, run_id)
+        _ask(model_set, store, store.get(run_id), cases, progress)
         progress("Weighing the answers")
-        store.finish(run_id, headline(store, run_id))
+        update_headline(store, run_id)
 
 
 def changed_models(model_set: ModelSet, stored: Run) -> list[str]:
-    return [key for key, card in stored.models.items() if card["identity"] != model_set.models[key].facts.identity]
+    return [key for key, card in stored.models.items() if not model_set.models[key].facts.matches(card["identity"])]
 
 
-def _adopt(model_set: ModelSet, store: Store, stored: Run, cases: list[Case]) -> None:
-    """Answers are only reused from the very same model: one that has changed starts again."""
+def _prepare(model_set: ModelSet, store: Store, run_id: str) -> list[Case]:
+    """Reopen the run, and return its cases. A model that has changed starts again."""
+    stored, cases = store.get(run_id), list(store.cases(run_id))
     changed = changed_models(model_set, stored)
     if changed and stored.status == "done":
         raise ModelError(f"{changed[0]} has changed since this run finished.", "Start a new run.")
@@ -128,21 +167,54 @@ def _adopt(model_set: ModelSet, store: Store, stored: Run, cases: list[Case]) ->
         raise ModelError(f"{changed[0]} has since been trained on {seen:,} of this run's rows.", "Start a new run.")
     with store.together():
         for key in changed:
-            store.sheet(stored.id).discard(key)
-        store.update(stored.id, models=stored.models | {key: model_set.models[key].card() for key in changed})
-        store.reopen(stored.id)
+            store.answers(run_id).discard(key)
+            store.drop_unused()
+        store.update(run_id, models=stored.models | {key: model_set.models[key].card() for key in changed})
+        store.reopen(run_id)
+    return cases
 
 
-def _answer(model_set: ModelSet, stored: Run, sheet: RunAnswers, cases: Sequence[Case], progress: Progress) -> None:
+def _unanswered(model: RunModel, store: Store, stored: Run, cases: Sequence[Case]) -> dict[bytes, list[int]]:
+    """The cases that the model must be asked, by their prediction's key. Stored predictions answer the others."""
+    answers = store.answers(stored.id)
+    answered = answers.answered(model.key)
+    numbers = [number for number in range(len(cases)) if number not in answered]
+    keys = prediction_keys([model.family, model.facts.identity], (cases[number].decision for number in numbers))
+    wanted: dict[bytes, list[int]] = defaultdict(list)
+    for key, number in zip(keys, numbers, strict=True):
+        wanted[key].append(number)
+    reusing = store.reuses_predictions and not About.of(stored).fresh
+    found = answers.reuse(model.key, wanted) if reusing else set()
+    return {key: same for key, same in wanted.items() if key not in found}
+
+
+def _ask(model_set: ModelSet, store: Store, stored: Run, cases: Sequence[Case], progress: Progress) -> None:
+    about, answers = About.of(stored), store.answers(stored.id)
+    # Copies of a decision are asked once, under the number of the first.
+    wanted = {
+        key: {same[0]: (asked, same) for asked, same in _unanswered(model, store, stored, cases).items()}
+        for key, model in model_set.models.items()
+    }
     # Files are often sorted by label or length. In a shuffled order, the pace and the answers so far are typical.
-    order = random.Random(stored.about["terms"]["seed"]).sample(range(len(cases)), len(cases))
-    answered = {key: sheet.answered(key) for key in stored.models}
-    todo = {key: [number for number in order if number not in answered[key]] for key in stored.models}
+    order = random.Random(about.terms.seed).sample(range(len(cases)), len(cases))
+    todo = {key: [number for number in order if number in wanted[key]] for key in wanted}
     # The Agentic Use Score takes the time of single decisions.
-    alone = len(cases) if stored.about["demos"] else min(TIMED_ALONE, (len(cases) + 1) // 2)
+    alone = len(cases) if about.demos else min(TIMED_ALONE, (len(cases) + 1) // 2)
     with closing(take_turns(model_set, [case.decision for case in cases], todo, progress, alone)) as turns:
         for turn in turns:
-            pairs = zip(turn.numbers, turn.results, strict=True)
-            answers = [Answered(number, result, pack(cases[number], result)) for number, result in pairs]
-            timed = sum("error" not in result for result in turn.results)
-            sheet.add(turn.key, answers, Batch(turn.alone, timed, turn.seconds))
+            pairs = zip(map(wanted[turn.key].__getitem__, turn.numbers), turn.results, strict=True)
+            batch = [Answered(same, asked, result, pack(result)) for (asked, same), result in pairs]
+            answers.add(turn.key, batch, _batch_of(turn))
+
+
+def _batch_of(turn: Turn) -> Batch:
+    results = turn.results
+    return Batch(
+        alone=turn.alone,
+        cases=sum("error" not in result for result in results),
+        seconds=turn.seconds,
+        contended=any(result.get("contended") for result in results),
+        calls=sum(result.get("calls", 0) for result in results),
+        tokens=sum(result.get("tokens", 0) for result in results),
+        output_tokens=sum(result.get("output_tokens", 0) for result in results),
+    )

@@ -1,25 +1,27 @@
 """A run for other people and programs: one HTML page, the answers as CSV, or the report as JSON."""
 
-import csv
-import io
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Literal
 
-from ...decisions import Case, Json, Measure, Result, acts, as_text, write_json
+from ...analysis import Sample
+from ...analysis.verdicts import model_actions
+from ...datasets.csv_writer import write_csv
+from ...decisions import Answer, Case, Json, Measure, Question, Result, as_text, write_json
 from ...errors import InputError
-from ...store import Store
-from .report import COMPARE, report
+from ...store import Run, Store
+from .report import report
 from .standalone import standalone_page
+from .stored import COMPARE, load_sample, verdict_of
 
 Format = Literal["html", "csv", "json"]
 MEDIA_TYPES = {"html": "text/html", "csv": "text/csv", "json": "application/json"}
 
 _CASE = ("case", "text", "tags", "question", "reference", "model")
 _ANSWER = ("answer", "correct", "confidence", "action", "expected_level", "flags", "error", "ms", "probabilities")
-_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+_PAGE = 500
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
 
 
@@ -29,64 +31,77 @@ def file_name(run_id: str, form: Format) -> str:
 
 def export(store: Store, run_id: str, form: Format, max_error: float | None = None) -> Iterator[str]:
     """The file's text in pieces. Whatever can be refused is refused before the first."""
+    run = store.get(run_id)
+    if run.kind == COMPARE and form == "csv":
+        return write_csv(
+            chain([(*_CASE, *_ANSWER, "counted")], _answer_rows(store, run, load_sample(store, run_id, max_error)))
+        )
     found = report(store, run_id, max_error)
     if form == "json":
         return iter([json.dumps(found, indent=2), "\n"])
-    if found["kind"] != COMPARE and found["status"] != "done":
+    if run.kind != COMPARE and run.status != "done":
         raise InputError(f"Run {run_id} has no results yet. Resume it first.")
     if form == "html":
-        return iter([standalone_page(found)])
-    if found["kind"] == COMPARE:
-        return _csv(chain([_CASE + _ANSWER], _answer_rows(store, found)))
+        return iter([standalone_page(_without_texts(found))])
     columns = list(dict.fromkeys(chain.from_iterable(found["records"])))
-    return _csv(chain([columns], ([record.get(name) for name in columns] for record in found["records"])))
+    return write_csv(chain([columns], ([record.get(name) for name in columns] for record in found["records"])))
 
 
-def _answer_rows(store: Store, found: Json) -> Iterator[Sequence[object]]:
-    sheet, thresholds = store.sheet(found["run_id"]), _thresholds(found["verdict"])
-    for number, case in enumerate(sheet.cases()):
+def _without_texts(found: Json) -> Json:
+    """The page is for passing on, so it holds no case's text."""
+    for part in (found.get("verdict") or {}).get("parts", ()):
+        part.update(deciding_texts=[], conflicting_texts=[])
+    return found
+
+
+def _answer_rows(store: Store, run: Run, sample: Sample) -> Iterator[Sequence[object]]:
+    """`counted` is 1 for a labelled row of a finished run: what the certificate rests on."""
+    done = run.status == "done"
+    parts = verdict_of(store, run.id, sample).parts if done else []
+    acted = {key: model_actions(sample, parts, key).acted.tolist() for key in run.models}
+    counted = (sample.items.labelled & done).astype(int).tolist()
+    item = 0
+    for case, results in _cases_with_results(store, run):
         about = case.id, as_text(case.decision.state), "; ".join(case.tags)
-        results = sheet.results(number, case, list(found["models"]))
         for name in case.decision.questions:
             for key, result in results.items():
-                threshold = thresholds.get((name, key), thresholds.get((None, key)))
-                cells = _answer_cells(case, name, result, found["terms"]["measure"], threshold)
-                yield *about, name, case.references.get(name), key, *map(cells.get, _ANSWER)
+                cells = _answer_cells(case, name, result, sample.terms.measure)
+                cells["action"] = "act" if acted[key][item] else "defer"
+                yield *about, name, case.label(name), key, *map(cells.get, _ANSWER), counted[item]
+            item += 1
 
 
-def _thresholds(verdict: Json) -> dict[tuple[str | None, str], float | None]:
-    """By question, or None for all of them, and model."""
-    parts = verdict["parts"] if verdict else ()
-    return {(part["question"], key): model["threshold"] for part in parts for key, model in part["models"].items()}
+def _cases_with_results(store: Store, run: Run) -> Iterator[tuple[Case, dict[str, Result]]]:
+    cases, answers, first = iter(store.cases(run.id)), store.answers(run.id), 0
+    while page := list(islice(cases, _PAGE)):
+        yield from zip(page, answers.results(first, page, run.models), strict=True)
+        first += len(page)
 
 
-def _answer_cells(
-    case: Case, name: str, result: Result, measure: Measure, threshold: float | None
-) -> dict[str, object]:
+def _answer_cells(case: Case, name: str, result: Result, measure: Measure) -> dict[str, object]:
     if "error" in result:
-        return {"action": "defer", "error": result["error"]}
-    answer, reference = result["answers"][name], case.references.get(name)
+        return {"error": result["error"]}
+    answer, question = result["answers"][name], case.decision.questions[name]
+    probs = answer["probs"]
     return {
-        "answer": answer["choice"],
-        "correct": None if reference is None else int(answer["choice"] == reference),
+        "answer": question.label(answer["choice"]),
+        "correct": None if case.label(name) is None else int(answer["choice"] == case.references.get(name)),
         "confidence": answer[measure],
-        "action": "act" if threshold is not None and acts(answer, threshold, measure) else "defer",
-        "expected_level": answer.get("expected_level"),
+        "expected_level": _mean_level(question, answer),
         "flags": " ".join(flag["message"] for flag in answer["flags"]),
         "ms": result["ms"],
-        "probabilities": write_json(answer["probs"]),
+        "probabilities": write_json(
+            probs if question.type == "choice" else {question.label(k): probs[k] for k in probs}
+        ),
     }
 
 
-def _csv(rows: Iterable[Sequence[object]]) -> Iterator[str]:
-    yield "\N{BYTE ORDER MARK}"  # Excel reads UTF-8 only with it
-    safe = ([_kept_as_text(cell) for cell in row] for row in rows)
-    while chunk := list(islice(safe, 500)):
-        csv.writer(text := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC).writerows(chunk)
-        yield text.getvalue()
-
-
-def _kept_as_text(cell: object) -> object:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-    is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
-    return f"'{cell}" if is_formula else cell
+def _mean_level(question: Question, answer: Answer) -> float | None:
+    """On the user's own scale where the levels are numbers, and else counted from 0."""
+    if question.type != "score":
+        return None
+    levels = [question.label(key) for key in question.keys]
+    if not all(map(_NUMBER.fullmatch, levels)):
+        return answer["expected_level"]
+    pairs = zip(levels, answer["probs"].values(), strict=True)
+    return round(sum(float(level.replace(",", ".")) * p for level, p in pairs), 6)

@@ -1,7 +1,6 @@
 """Changes to a decision that should not change its answer, and how often they do."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,11 +10,12 @@ from ...decisions import Decision, Json, Option, Question, Result, parse_decisio
 from ...errors import InputError, ModelError
 from ...lab import Lab, Models
 from ...store import Store
-from ..batches import take_turns
+from ..batches import ask_all
 from ..jobs import Progress, silent
-from ..model_set import local_models
+from ..model_set import local_models, plan_calls
 from .compare import changed_models
-from .report import PROBES, comparison
+from .report import PROBES, Probe, ProbeCount, Probed
+from .stored import About, comparison
 
 USUAL_SAMPLE = 50
 ROUNDS = 4  # a decision is asked at most this many ways
@@ -74,30 +74,30 @@ class _Probing:
                     self._variants.append(_Variant(probe, place, len(self.decisions)))
                     self.decisions.append(variant)
 
-    def tally(self, results: Mapping[str, Mapping[int, Result]]) -> list[dict[str, Json]]:
+    def tally(self, results: Mapping[str, Sequence[Result]]) -> list[Probe]:
         by_probe = {probe: [one for one in self._variants if one.probe == probe] for probe in _PROBES}
         return [
-            {"id": probe, "label": _PROBES[probe][0], "models": {k: self._count(variants, results[k]) for k in results}}
+            Probe(id=probe, label=_PROBES[probe][0], models={k: self._count(variants, results[k]) for k in results})
             for probe, variants in by_probe.items()
             if variants
         ]
 
-    def _count(self, variants: Sequence[_Variant], results: Mapping[int, Result]) -> dict[str, Json]:
+    def _count(self, variants: Sequence[_Variant], results: Sequence[Result]) -> ProbeCount:
         pairs = [pair for variant in variants for pair in self._pairs(variant, results)]
         changes = [pair for pair in pairs if pair["from"] != pair["to"]]
         asked = sum(len(self.decisions[variant.changed].questions) for variant in variants)
         both = (results[place] for variant in variants for place in (variant.original, variant.changed))
-        return {
-            "compared": len(pairs),
-            "changed": len(changes),
-            "rate": len(changes) / len(pairs) if pairs else None,
-            "interval": share_interval(len(changes), len(pairs)) if pairs else None,
-            "failed": asked - len(pairs),
-            "error": next((result["error"] for result in both if "error" in result), None),
-            "examples": changes[:MAX_EXAMPLES],
-        }
+        return ProbeCount(
+            compared=len(pairs),
+            changed=len(changes),
+            rate=len(changes) / len(pairs) if pairs else None,
+            interval=share_interval(len(changes), len(pairs)) if pairs else None,
+            failed=asked - len(pairs),
+            error=next((result["error"] for result in both if "error" in result), None),
+            examples=changes[:MAX_EXAMPLES],
+        )
 
-    def _pairs(self, variant: _Variant, results: Mapping[int, Result]) -> Iterator[dict[str, str]]:
+    def _pairs(self, variant: _Variant, results: Sequence[Result]) -> Iterator[dict[str, str]]:
         """Each question's answer before and after, both as keys of the original's options."""
         before, after = (results[place].get("answers") for place in (variant.original, variant.changed))
         if not (before and after):
@@ -113,19 +113,24 @@ def probe(state: Json, questions: Json, models: Models = None, *, lab: Lab | Non
     """Whether each model's answers to one decision survive the probes."""
     lab = lab or Lab()
     decision = parse_decision(to_json(state, "The state"), to_json(questions, "`questions`"), lab.limits)
-    return probe_decision(lab, lab.require(models), decision)
+    return probe_decision(lab, lab.require(models), decision).model_dump(mode="json")
 
 
-def probe_decision(lab: Lab, keys: Sequence[str], decision: Decision) -> dict[str, Json]:
+def probe_decision(lab: Lab, keys: Sequence[str], decision: Decision) -> Probed:
     probing = _Probing([decision])
-    results: dict[str, dict[int, Result]] = {key: {} for key in keys}
-    lab.answer_each(keys, probing.decisions, lambda key, place, result: results[key].update({place: result}))
-    return {"cases": 1, "probes": probing.tally(results)}
+    results = {key: [Result() for _ in probing.decisions] for key in keys}
+    lab.answer_each(keys, probing.decisions, lambda key, place, result: results[key].__setitem__(place, result))
+    return Probed(cases=1, probes=probing.tally(results))
 
 
 def probe_run(
-    lab: Lab, store: Store, run_id: str, limit: int = USUAL_SAMPLE, progress: Progress = silent
-) -> dict[str, Json]:
+    lab: Lab,
+    store: Store,
+    run_id: str,
+    limit: int = USUAL_SAMPLE,
+    progress: Progress = silent,
+    announce: Callable[[str], None] | None = None,
+) -> Probed:
     """Probe a seeded sample of a run's cases, and keep the outcome with the run."""
     stored = comparison(store, run_id)
     if stored.status != "done":
@@ -133,13 +138,10 @@ def probe_run(
     model_set = local_models(lab, lab.require(list(stored.models)))
     if changed := changed_models(model_set, stored):
         raise ModelError(f"{changed[0]} has changed since this run.", "Start a new run, and probe that.")
-    cases = sample(list(store.sheet(run_id).cases()), limit, stored.about["terms"]["seed"])
+    cases = sample(list(store.cases(run_id)), limit, About.of(stored).terms.seed)
     probing = _Probing([case.decision for case in cases])
-    results: dict[str, dict[int, Result]] = {key: {} for key in model_set.models}
-    everything = dict.fromkeys(results, range(len(probing.decisions)))
-    with closing(take_turns(model_set, probing.decisions, everything, progress)) as turns:
-        for turn in turns:
-            results[turn.key].update(zip(turn.numbers, turn.results, strict=True))
-    outcome = {"cases": len(cases), "probes": probing.tally(results)}
-    store.keep(run_id, PROBES, {0: outcome})
+    if sentence := plan_calls(model_set, dict.fromkeys(stored.models, probing.decisions)).sentence:
+        (announce or progress)(sentence)
+    outcome = Probed(cases=len(cases), probes=probing.tally(ask_all(model_set, probing.decisions, progress)))
+    store.keep(run_id, PROBES, {0: outcome.model_dump(mode="json")})
     return outcome

@@ -1,143 +1,217 @@
 """What a stored run shows. No model is needed: everything is worked out from the stored answers."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from statistics import median
+from typing import Literal
 
-from ... import analysis
-from ...analysis import Answers, Items, Terms
-from ...decisions import RUN_LIMITS, Json, Question, as_text, parse_questions
-from ...errors import InputError, unknown
+from pydantic import BaseModel
+
+from ...analysis import Sample, Terms, Verdict, agentic_score
+from ...analysis.agentic import AgenticScore
+from ...analysis.gate import GateResult, at_threshold, gate
+from ...analysis.reports import Breakdown, ModelFigures, breakdown, model_figures
+from ...analysis.verdicts import model_actions
+from ...decisions import Json
 from ...store import Batch, Run, Store
+from .stored import COMPARE, About, load_sample, model_names, verdict_of
 
-COMPARE = "compare"
 PROBES = "probes"  # the record under which a run keeps its probes
 USUAL_THRESHOLD = 0.8
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """A comparison's answers, as the statistics take them."""
-
-    run: Run
-    items: Items
-    answers: dict[str, Answers]
-    terms: Terms
-
-    @property
-    def names(self) -> dict[str, str]:
-        return _names(self.run)
+class RunProgress(BaseModel):
+    done: int
+    total: int
 
 
-def comparison(store: Store, run_id: str) -> Run:
-    run = store.get(run_id)
-    if run.kind != COMPARE:
-        raise InputError(f"Run {run_id} is a {run.kind}, not a comparison on a file.")
-    return run
-
-
-def load_run(store: Store, run_id: str, max_error: float | None = None, only: str | None = None) -> Evidence:
-    """`max_error` replaces the bound that the run began with, and `only` names the one model to load."""
-    run, sheet = comparison(store, run_id), store.sheet(run_id)
-    if only is not None and only not in run.models:
-        raise InputError(unknown("model", only, run.models))
-    terms = Terms(**run.about["terms"] | ({} if max_error is None else {"max_error": max_error}))
-    items = Items.from_bytes(sheet.items())
-    answers = {key: Answers.unpack(items, sheet.packed(key)) for key in run.models if only in (None, key)}
-    return Evidence(run, items, answers, terms)
-
-
-def summary(store: Store, run: Run) -> dict[str, Json]:
+class RunSummary(BaseModel):
     """A run's line in the history."""
-    line: dict[str, Json] = {"run_id": run.id, "kind": run.kind, "title": run.title, "created": run.created}
-    line |= {"status": run.status, "headline": run.headline, "names": _names(run)}
-    if run.kind != COMPARE:
-        return line
-    total = run.about["cases"]
-    done = total if run.status == "done" else min(map(store.sheet(run.id).count, run.models))
-    return line | {"progress": {"done": done, "total": total}}
+
+    run_id: str
+    kind: str
+    title: str
+    created: str
+    status: Literal["running", "stopped", "done"]
+    headline: str
+    names: dict[str, str]  # of its models, by key
+    progress: RunProgress | None = None  # of a comparison
 
 
-def report(
-    store: Store, run_id: str, max_error: float | None = None, threshold: float = USUAL_THRESHOLD
-) -> dict[str, Json]:
-    """All there is to say about a run. `threshold` is for the Agentic Use Score of the demos."""
+class RemoteUsage(BaseModel):
+    """What this run sent to a remote model, retries included. Predictions that it reused cost nothing."""
+
+    calls: int
+    input_tokens: int
+    output_tokens: int
+
+
+class ModelReport(ModelFigures):
+    name: str
+    family: str
+    remote: bool
+    device: str
+    identity: dict[str, str]
+    ms_alone: float | None
+    per_second: float | None
+    contended: bool  # every timing was taken while served calls ran
+    usage: RemoteUsage | None
+    first_error: str | None
+    agentic_use: AgenticScore | None  # for the demos
+
+
+class DataSummary(BaseModel):
+    name: str
+    hash: str
+    rows: int
+    left_out: int
+    notes: list[str]
+
+
+class ProbeCount(BaseModel):
+    compared: int
+    changed: int
+    rate: float | None
+    interval: list[float] | None
+    failed: int
+    error: str | None
+    examples: list[dict[str, str]]  # each a `question`, and its answer `from` and `to`
+
+
+class Probe(BaseModel):
+    id: str
+    label: str
+    models: dict[str, ProbeCount]
+
+
+class Probed(BaseModel):
+    cases: int
+    probes: list[Probe]
+
+
+class Report(Breakdown, RunSummary):
+    verdict: Verdict | None  # None until the run is done
+    terms: Terms
+    models: dict[str, ModelReport]
+    data: DataSummary
+    probes: Probed | None
+    versions: dict[str, str | int]
+
+
+class Gate(BaseModel):
+    passed: bool
+    threshold: float | None
+    max_error: float
+    min_coverage: float
+    models: dict[str, GateResult]
+
+
+class GatedReport(Report):
+    gate: Gate
+
+
+def summary(store: Store, run: Run) -> RunSummary:
+    line = _line(store, run)
+    if run.kind == COMPARE and run.status == "done" and not run.headline:  # it was stored in an earlier format
+        line.headline = update_headline(store, run.id)
+    return line
+
+
+def _line(store: Store, run: Run) -> RunSummary:
+    progress = None
+    if run.kind == COMPARE:
+        total = About.of(run).cases
+        done = total if run.status == "done" else min(map(store.answers(run.id).count, run.models))
+        progress = RunProgress(done=done, total=total)
+    fields = {name: getattr(run, name) for name in ("kind", "title", "created", "status", "headline")}
+    return RunSummary(run_id=run.id, names=model_names(run), progress=progress, **fields)
+
+
+def update_headline(store: Store, run_id: str) -> str:
+    """Mark a comparison as done, with its verdict's headline."""
+    store.finish(run_id, headline := verdict_of(store, run_id, load_sample(store, run_id)).headline)
+    return headline
+
+
+def report(store: Store, run_id: str, max_error: float | None = None) -> dict[str, Json]:
+    """The report of a run of any kind, as JSON."""
     run = store.get(run_id)
-    if run.kind != COMPARE:
-        return {**summary(store, run), **(store.result(run_id) or {})}
-    evidence, sheet = load_run(store, run_id, max_error), store.sheet(run_id)
-    found = analysis.report(evidence.items, evidence.answers, evidence.terms, evidence.names)
-    _label_options(found["confusion"], evidence.items)
-    for key, model in found["models"].items():
-        model |= run.models[key] | _speed(sheet.batches(key))
-        model["first_error"] = sheet.first_error(key) if model["failed"] else None
-        if run.about["demos"]:
-            score = analysis.agentic_score(evidence.items, evidence.answers[key], threshold, evidence.terms.measure)
-            model["agentic_use"] = score and score | {"threshold": threshold}
+    if run.kind == COMPARE:
+        return comparison_report(store, run_id, max_error).model_dump(mode="json")
+    return summary(store, run).model_dump(exclude={"progress"}) | (store.result(run_id) or {})
+
+
+def comparison_report(
+    store: Store, run_id: str, max_error: float | None = None, threshold: float = USUAL_THRESHOLD
+) -> Report:
+    """`threshold` is for the Agentic Use Score of the demos."""
+    run, sample = store.get(run_id), load_sample(store, run_id, max_error)
+    about = About.of(run)
     # A bound holds for a sample whose size was fixed beforehand, not for wherever someone chose to stop.
-    verdict = found["verdict"] if run.status == "done" else None
-    head = summary(store, run) | {"headline": verdict["headline"] if verdict else "", "verdict": verdict}
-    data = {name: run.about[name] for name in ("hash", "rows", "left_out")} | {"notes": _notes(run)}
-    probes = store.kept(run_id, PROBES).get(0)
-    return head | found | {"verdict": verdict, "data": data, "probes": probes, "versions": run.versions}
+    verdict = verdict_of(store, run_id, sample) if run.status == "done" else None
+    actions = {key: model_actions(sample, verdict.parts if verdict else [], key) for key in run.models}
+    return Report(
+        **vars(_line(store, replace(run, headline=verdict.headline if verdict else ""))),
+        **vars(breakdown(sample, actions)),
+        verdict=verdict,
+        terms=sample.terms,
+        models={key: _model(store, run, sample, key, threshold) for key in run.models},
+        data=DataSummary(
+            name=about.name, hash=about.hash, rows=about.rows, left_out=about.left_out, notes=_notes(about)
+        ),
+        probes=store.record(run_id, PROBES, 0),
+        versions=run.versions,
+    )
 
 
-def headline(store: Store, run_id: str) -> str:
-    evidence = load_run(store, run_id)
-    return str(analysis.verdict(evidence.items, evidence.answers, evidence.terms, evidence.names)["headline"])
-
-
-def gate(store: Store, run_id: str, threshold: float, min_coverage: float) -> dict[str, Json]:
+def gate_at_threshold(store: Store, run_id: str, threshold: float, min_coverage: float) -> Gate:
     """Whether every model, at a threshold that was fixed beforehand, still keeps the run's bound."""
-    evidence = load_run(store, run_id)
-    terms = evidence.terms
-    models = {
-        key: analysis.gate(evidence.items, answers, threshold, terms.max_error, min_coverage, terms.measure)
-        for key, answers in evidence.answers.items()
-    }
-    asked = {"threshold": threshold, "max_error": terms.max_error, "min_coverage": min_coverage}
-    return {"passed": all(model["passed"] for model in models.values()), **asked, "models": models}
+    sample = load_sample(store, run_id)
+    models = {key: gate(sample, at_threshold(sample, key, threshold), min_coverage) for key in sample.answers}
+    passed = all(model.passed for model in models.values())
+    max_error = sample.terms.max_error
+    return Gate(passed=passed, threshold=threshold, max_error=max_error, min_coverage=min_coverage, models=models)
 
 
-def _names(run: Run) -> dict[str, str]:
-    return {key: card.get("name", key) for key, card in run.models.items()}
+def _model(store: Store, run: Run, sample: Sample, key: str, threshold: float) -> ModelReport:
+    answers, card, figures = store.answers(run.id), run.models[key], model_figures(sample, key)
+    batches = answers.batches(key)
+    timed = [batch for batch in batches if batch.cases]
+    alone, together = (_uncontended([b for b in timed if b.alone == wanted]) for wanted in (True, False))
+    seconds, demos = sum(batch.seconds for batch in together), About.of(run).demos
+    return ModelReport(
+        **vars(figures),
+        **card,
+        ms_alone=round(median(batch.seconds * 1000 for batch in alone), 3) if alone else None,
+        per_second=round(sum(batch.cases for batch in together) / seconds, 3) if seconds else None,
+        contended=any(batch.contended for batch in (*alone, *together)),
+        usage=_usage(batches) if card["remote"] else None,
+        first_error=answers.first_error(key) if figures.failed else None,
+        agentic_use=agentic_score(sample.items, sample.answers[key], threshold, sample.terms.measure)
+        if demos
+        else None,
+    )
 
 
-def option_label(question: Question, key: str) -> str:
-    """An option as a person would name it."""
-    if question.type == "score":
-        return as_text(dict(question.options)[key])
-    return (question.labels or {"true": "yes", "false": "no"})[key] if question.type == "noul" else key
+def _uncontended(batches: list[Batch]) -> list[Batch]:
+    """Those that had the machine to themselves, if any did."""
+    return [batch for batch in batches if not batch.contended] or batches
 
 
-def _label_options(confusions: list[Json], items: Items) -> None:
-    """Where cases word one question differently, only its keys mean the same in all of them."""
-    wordings: dict[str, list[str]] = {}
-    for asked in items.asked:
-        wordings.setdefault(asked.name, []).append(asked.wire)
-    for confusion in confusions:
-        name, keys = confusion["question"], confusion["options"]
-        question = parse_questions({name: json.loads(wordings[name][0])}, RUN_LIMITS)[name]
-        confusion["labels"] = [option_label(question, key) for key in keys] if len(wordings[name]) == 1 else keys
+def _usage(batches: Sequence[Batch]) -> RemoteUsage:
+    return RemoteUsage(
+        calls=sum(batch.calls for batch in batches),
+        input_tokens=sum(batch.tokens for batch in batches),
+        output_tokens=sum(batch.output_tokens for batch in batches),
+    )
 
 
-def _speed(batches: Sequence[Batch]) -> dict[str, float | None]:
-    alone = [batch.seconds * 1000 for batch in batches if batch.alone]
-    together = [batch for batch in batches if not batch.alone]
-    seconds = sum(batch.seconds for batch in together)
-    return {
-        "ms_alone": round(median(alone), 3) if alone else None,
-        "per_second": round(sum(batch.cases for batch in together) / seconds, 3) if seconds else None,
-    }
-
-
-def _notes(run: Run) -> list[str]:
+def _notes(about: About) -> list[str]:
     """What became of the file's rows, in sentences."""
-    rows, left_out, cases = (run.about[name] for name in ("rows", "left_out", "cases"))
-    notes = list(run.about["notes"])
-    if left_out:
-        notes.append(f"{left_out:,} of {rows:,} rows were left out for every model, because one was trained on them.")
-    if cases < rows - left_out:
-        notes.append(f"This is a random sample of {cases:,} of {rows - left_out:,} rows.")
+    notes, fair = list(about.notes), about.rows - about.left_out
+    if about.left_out:
+        left_out = f"{about.left_out:,} of {about.rows:,} rows were left out for every model"
+        notes.append(f"{left_out}, because one was trained on them.")
+    if about.cases < fair:
+        notes.append(f"This is a random sample of {about.cases:,} of {fair:,} rows.")
     return notes
