@@ -15,6 +15,12 @@
  */
 
 /**
+ * @typedef {object} Candidate
+ * @property {Array<string>} columns
+ * @property {Array<string>} values
+ */
+
+/**
  * @typedef {object} CascadePart
  * @property {string | null} question
  * @property {number} chosen_on
@@ -180,6 +186,20 @@
  */
 
 /**
+ * @typedef {object} JobState
+ * @property {any} [result]
+ * @property {string} [error]
+ * @property {string} [remedy]
+ * @property {string} id
+ * @property {string} kind
+ * @property {"running" | "done" | "failed" | "cancelled"} status
+ * @property {string} step
+ * @property {number} done
+ * @property {number} total
+ * @property {number | null} seconds_left
+ */
+
+/**
  * @typedef {object} LabelFigures
  * @property {number} right
  * @property {number} acted
@@ -288,6 +308,33 @@
  * @typedef {object} PlannedCalls
  * @property {string} sentence
  * @property {Array<HostCalls>} hosts
+ */
+
+/**
+ * @typedef {object} Preview
+ * @property {string} name
+ * @property {"table" | "cases"} kind
+ * @property {number} rows
+ * @property {number} labelled
+ * @property {Array<number>} sample
+ * @property {Array<PreviewColumn>} columns
+ * @property {Array<string>} text_columns
+ * @property {Array<string>} label_columns
+ * @property {Array<string>} tag_columns
+ * @property {string | null} date_column
+ * @property {Record<string, string>} labels
+ * @property {any} questions
+ * @property {Record<string, Record<string, number>>} counts
+ * @property {Array<string>} notes
+ * @property {string | null} error
+ * @property {"text_column" | "label_column" | null} unclear
+ * @property {Array<Candidate>} candidates
+ */
+
+/**
+ * @typedef {object} PreviewColumn
+ * @property {string} name
+ * @property {Array<string>} cells
  */
 
 /**
@@ -427,6 +474,21 @@
  */
 
 /**
+ * @typedef {object} RunJob
+ * @property {any} [result]
+ * @property {string} [error]
+ * @property {string} [remedy]
+ * @property {string} id
+ * @property {string} kind
+ * @property {"running" | "done" | "failed" | "cancelled"} status
+ * @property {string} step
+ * @property {number} done
+ * @property {number} total
+ * @property {number | null} seconds_left
+ * @property {string} run_id
+ */
+
+/**
  * @typedef {object} RunProgress
  * @property {number} done
  * @property {number} total
@@ -474,6 +536,22 @@
  * @property {number} labelled
  * @property {number | null} baseline
  * @property {Record<string, Figures>} models
+ */
+
+/**
+ * @typedef {object} StartedRun
+ * @property {any} [result]
+ * @property {string} [error]
+ * @property {string} [remedy]
+ * @property {string} id
+ * @property {string} kind
+ * @property {"running" | "done" | "failed" | "cancelled"} status
+ * @property {string} step
+ * @property {number} done
+ * @property {number} total
+ * @property {number | null} seconds_left
+ * @property {string} run_id
+ * @property {string} calls
  */
 
 /**
