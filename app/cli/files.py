@@ -54,18 +54,3 @@ def reads_cases(command: Callable[..., None]) -> Callable[..., None]:
     with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return with_options
-
-
-TextColumnOption = Annotated[
-    str, typer.Option("--text-column", metavar="NAME", help="The column that models read.", show_default="a guess")
-]
-LabelColumnOption = Annotated[
-    str,
-    typer.Option(
-        "--label-column", metavar="NAME", help="The column of right answers, or none.", show_default="a guess"
-    ),
-]
-QuestionsOption = Annotated[
-    Path | None,
-    typer.Option("--questions", metavar="FILE", help="A JSON file of questions.", show_default="made from the labels"),
-]

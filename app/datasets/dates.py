@@ -15,6 +15,8 @@ _DATE = re.compile(
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d|$)")
 _MAIL = re.compile(r"(?:[A-Z][a-z]{2},? )(?:\d\d? [A-Z][a-z]{2} \d{4}|[A-Z][a-z]{2} +\d\d?) \d\d:\d\d.{0,25}")
 _EPOCH = re.compile(r"([12]\d{9})(?:\d{3}){0,3}(?:\.\d+)?")  # seconds, or a finer unit, from 2001 on
+_DAYS = re.compile(r"[345]\d{4}(\.\d+)?")
+_DAYS_TO_1970 = 25_569
 
 
 class _Readings(NamedTuple):
@@ -28,7 +30,7 @@ def is_date(text: str) -> bool:
 
 def read_times(texts: Sequence[str]) -> list[float | None]:
     """Seconds since 1970, in UTC unless a zone is given. 03/04 is read only if other rows show which is the day."""
-    found = {text: _epoch(text) or _readings(text) for text in set(texts)}
+    found = {text: _counted(text) or _readings(text) for text in set(texts)}
     day_first = any(day and not month for day, month in found.values())
     month_first = any(month and not day for day, month in found.values())
     if day_first == month_first:
@@ -36,8 +38,11 @@ def read_times(texts: Sequence[str]) -> list[float | None]:
     return [found[text][month_first] for text in texts]
 
 
-def _epoch(text: str) -> _Readings | None:
-    return _Readings(float(match[1]), float(match[1])) if (match := _EPOCH.fullmatch(text)) else None
+def _counted(text: str) -> _Readings | None:
+    """A date as a number: seconds since 1970, or a spreadsheet's days since 1900."""
+    if match := _EPOCH.fullmatch(text):
+        return _Readings(float(match[1]), float(match[1]))
+    return _Readings(*[round((float(text) - _DAYS_TO_1970) * 86_400.0, 0)] * 2) if _DAYS.fullmatch(text) else None
 
 
 def _readings(text: str) -> _Readings:

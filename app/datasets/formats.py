@@ -27,6 +27,8 @@ _ONE_COLUMN = "\uffff"  # csv needs a separator even where there is none
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "bar": "|", "space": " ", "none": _ONE_COLUMN}
 _SEPARATOR_LINE = re.compile(r'"?sep=([\t;|,])"?[ \t]*(?=[\r\n])', re.IGNORECASE)
 _SAMPLE_CHARS = 20_000
+# The library fails on a NUL, and its search for addresses takes half a minute over a long run such as "a.a.a.".
+_UNSAFE_TO_SNIFF = re.compile(r"[^\s,;|\"']{40,}|\0")
 _SNIFFING = threading.Lock()  # the library changes a global limit while it works
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__([^\s,]+)(?:\s*,(?=\s))?")
 _CODE_THEN_TEXT = re.compile(r"(-?\d{1,3}|[A-Z]{2,}:\w+) +[^\s,;|][^\t]*")
@@ -96,7 +98,8 @@ def _sample(text: str) -> str:
 
     first_quote = text.find('"')
     later = lines_from(text.rfind("\n", 0, first_quote) + 1) if first_quote > _SAMPLE_CHARS / 2 else ""
-    return "\n".join(filter(str.strip, lines_of(lines_from(0) + later))).replace("\0", "")
+    lines = filter(str.strip, lines_of(lines_from(0) + later))
+    return _UNSAFE_TO_SNIFF.sub("x", "\n".join(lines))
 
 
 def _split(text: str, name: str, separator: str, quote: str | None) -> list[list[str]]:

@@ -24,7 +24,7 @@ OUTCOMES = {
 # Numbers are levels only under such a name: under "label" they are usually the ids of classes.
 GRADED = re.compile("rating|star|score|priority|severity|urgency|level|grade|risk|satisfaction|bewertung")
 _MISSING = names(
-    r"n/a na n.a. nan null <na> <null> (null) (blank) \N - – — -- ? tbd unlabeled unlabelled "
+    r"n/a na n.a. nan inf null <na> <null> (null) (blank) \N - – — -- ? tbd unlabeled unlabelled "
     "#n/a #nv #div/0! #value! #wert! #ref! #name? #num! #null!"
 )
 _PREFIX = re.compile(r"__label__|(?:equals|i?contains|starts-with):\s*")  # of fastText, and of promptfoo's assertions
@@ -148,6 +148,10 @@ def _drop_missing(labels: Labels, known: Collection[str]) -> None:
     if {"+", "-"} <= set(folded.values()):
         marks.remove("-")
     rest = set(folded.values()) - marks - {"none"}
+    words = {text for text in counts if folded[text] in rest and number(folded[text]) is None}
+    if GRADED.search(labels.column.name.lower()) and are_few(sum(counts[text] for text in words), counts.total()):
+        marks.update(map(fold, words))  # a stray word does not turn a scale into a choice
+        rest -= marks
     if rest and (rest <= OUTCOMES.keys() or all(number(text) is not None for text in rest)):
         marks.add("none")  # among words it is a label, and among numbers it is Python's
     if len(rest) > 3 and all(text.isdecimal() for text in rest - {"-1"}):
@@ -159,7 +163,7 @@ def _drop_missing(labels: Labels, known: Collection[str]) -> None:
         )
         labels.rows = list(dropped)
         found = listed(f"{quoted(text)} ({counts[text]:,}×)" for text in sorted(missing))
-        fix = "Such marks can be kept as labels (--keep-missing)."
+        fix = "They can be kept as labels (--keep-missing)."
         labels.notes.append(f"In {quoted(labels.column.name)}, taken to mean no label: {found}. {fix}")
 
 

@@ -11,10 +11,12 @@ from .dataset import Source
 from .dates import read_times
 from .labels import count_labels, label_text
 from .layout import choose_layout, unread_texts
-from .names import fold, listed, rows_listed
+from .names import fold, listed, names, number, rows_listed
 from .options import ImportOptions
 from .references import References
 from .tables import Table
+
+_TOTALS = names("total totals grand_total sum average summe gesamt")
 
 
 class CaseReader:
@@ -91,8 +93,8 @@ class CaseReader:
         short = [
             column.name.removeprefix(f"{column.parent.name}.") if column.parent else column.name for column in columns
         ]
-        names = short if self.table.header is None else [" ".join(name.lower().split()) for name in short]
-        return names if len(set(names)) == len(names) else [column.name for column in columns]
+        keys = short if self.table.header is None else [" ".join(name.lower().split()) for name in short]
+        return keys if len(set(keys)) == len(keys) else [column.name for column in columns]
 
     def _rows_with_text(self, states: list[Json]) -> list[int]:
         table = self.table
@@ -103,6 +105,8 @@ class CaseReader:
             table.numbers[row] for row, state in enumerate(states) if state is None and row not in table.broken
         ]:
             self.notes.append(f"Left out for having no text: {rows_listed(blank)}.")
+        if len(rows) > 2 and table.header is not None and _is_total(table.rows[rows[-1]]):
+            self.notes.append(f"Left out for being a total: row {table.numbers[rows.pop()]}.")
         if broken := [table.numbers[row] for row in table.broken]:
             self.notes.append(f"Left out as unreadable: {rows_listed(broken)}. {next(iter(table.broken.values()))}")
         return rows
@@ -135,6 +139,11 @@ class CaseReader:
 
 def _names(columns: list[Column]) -> str:
     return listed((quoted(column.name) for column in columns), 8)
+
+
+def _is_total(row: list[str]) -> bool:
+    first, *rest = (cell.strip() for cell in row if cell.strip())
+    return fold(first) in _TOTALS and all(number(cell) is not None for cell in rest)
 
 
 def _tag_texts(cell: Json) -> tuple[str, ...]:

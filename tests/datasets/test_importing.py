@@ -41,6 +41,7 @@ def only(name):
         ("label", ["none", "some", "n/a", "#N/A"], "choice", ["none", "some", None, None]),
         ("label", ["-1", "0", "1"], "choice", ["-1", "0", "1"]),
         ("rating", ["1E+00", "NaN", "2", "#DIV/0!", "3", "None"], "score", ["0", None, "1", None, "2", None]),
+        ("stars", [*"123" * 3, "about 2"], "score", [*"012" * 3, None]),
         ("rating", ["1", "1,5", "2", "2,5", "5"], "score", list("01234")),
         ("ok", ["Y", "yes", "TRUE", "no", "N", "maybe"], "choice", ["yes", "yes", "yes", "no", "no", "maybe"]),
         ("label", ["T", "Y", "F", "N", "P"], "choice", ["T", "Y", "F", "N", "P"]),

@@ -43,6 +43,7 @@ SAVED = {
     "sep-line.csv": b"sep=;\r\n" + as_csv(ROWS, delimiter=";"),
     "fenced.csv": b"```csv\n" + as_csv(ROWS) + b"```\n",
     "details.csv": as_csv([["Exported by", "Support"], ["Date", "2026-03-01"], [], *ROWS]),
+    "total.csv": as_csv([*ROWS, ["Total", "7"]]),
     "gaps.csv": as_csv([HEADER, BODY[0], [], ["  "], *BODY[1:]]),
     "joined.csv": as_csv([*ROWS[:4], HEADER, *ROWS[4:]]),
     "capitals.csv": as_csv([["Text ", " LABEL"], *BODY]),
@@ -230,6 +231,11 @@ def test_one_broken_row_is_left_out_and_named(name, data):
     found = load_cases(data, name)
     assert (len(found.cases), len(found.source.table.rows)) == (14, 15)
     assert f"unreadable: row {found.source.table.numbers[-1]}" in " ".join(found.notes)
+
+
+def test_a_long_run_that_looks_like_an_address_is_read():
+    rows = [HEADER, ["a." * 9000, "x"], ["b", "y"]]
+    assert read_table(as_csv(rows), "file").rows == rows[1:]
 
 
 def test_quotes_count_when_the_first_comes_late():
