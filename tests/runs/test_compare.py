@@ -11,6 +11,8 @@ from decisionlab.studies.runs.report import report
 from decisionlab.studies.runs.resume import resume
 from support.tickets import add_models, stored_answers, ticket_rows, write_tickets
 
+TEAM = {"team": {"type": "choice", "criteria": ["billing", "shipping", "login"]}}
+
 
 def texts_of(store, found):
     return [case.decision.state for case in store.cases(found["run_id"])]
@@ -59,8 +61,7 @@ def test_rows_that_one_model_was_trained_on_are_left_out_for_all_before_sampling
 
 def test_rows_without_labels_get_answers_and_agreement(lab):
     Path("plain.csv").write_text("text\n" + "\n".join(text for text, _ in ticket_rows(20)), encoding="utf-8")
-    questions = {"team": {"type": "choice", "criteria": ["billing", "shipping", "login"]}}
-    found = decisionlab.run("plain.csv", questions=questions, lab=lab)
+    found = decisionlab.run("plain.csv", questions=TEAM, lab=lab)
     assert not found["verdict"]["qualifies"]
     assert (found["models"]["good"]["answered"], found["models"]["good"]["accuracy"]) == (20, None)
     assert 0 < found["agreement"] < 1
@@ -68,7 +69,7 @@ def test_rows_without_labels_get_answers_and_agreement(lab):
 
 def test_the_whole_file_is_checked_before_a_model_loads(lab, store):
     with pytest.raises(InputError, match="row 152"):
-        decisionlab.run(write_tickets(rows=[*ticket_rows(150), ("", "login")]), lab=lab, limit=5)
+        decisionlab.run(write_tickets(rows=[*ticket_rows(150), ("Hi", "sales")]), lab=lab, limit=5, questions=TEAM)
     assert lab.status()["models"]["good"]["skipped"]
     assert store.list() == []
 

@@ -67,12 +67,12 @@ def test_a_killed_run_resumes_to_the_answers_of_an_unbroken_one(how, monkeypatch
 def test_a_full_disk_is_one_sentence_and_loses_nothing(lab, store):
     earlier = decisionlab.run(write_tickets(count=20), lab=lab)
     tickets = write_tickets(count=1500)
-    small_disk = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (800_000, 800_000))"
+    small_disk = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1_500_000, 1_500_000))"
     code = f"{small_disk}; from decisionlab.cli import main; main()"
     full = subprocess.run([sys.executable, "-c", code, "run", tickets], capture_output=True, text=True)
     assert full.returncode == 1 and "Traceback" not in full.stderr
     assert "is full or cannot be written to. What was stored is safe" in full.stderr
-    assert 0 < answered(store, "good") < 1500
+    assert (len(store.list()), 0 < answered(store, "good") < 1500) == (2, True)
     assert report(store, earlier["run_id"]) == earlier
     resumed = cli("runs", "resume", "latest", "--json").json
     assert stored_answers(store, resumed["run_id"]) == stored_answers(

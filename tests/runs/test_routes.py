@@ -35,7 +35,7 @@ def finished_run(http, path, **options):
 def test_an_upload_is_previewed_and_run_to_the_verdict_of_python(lab, tickets):
     http = client(lab)
     preview = http.post("/api/preview", json={"upload": upload(http, tickets)}).json()
-    assert (preview["text_column"], preview["label_column"], preview["rows"]) == ("text", "team", 150)
+    assert (preview["text_columns"], preview["label_columns"], preview["rows"]) == (["text"], ["team"], 150)
     found = http.get(finished_run(http, tickets)).json()
     assert found["verdict"] == decisionlab.run(tickets, lab=lab)["verdict"]
     assert [run["headline"] for run in http.get("/api/runs").json()] == [found["headline"]] * 2
@@ -118,7 +118,13 @@ def test_uploads_are_capped_one_by_one_and_together(lab, tickets):
 
 
 def test_the_csv_holds_every_answer_and_keeps_formulas_as_text(lab):
-    formulas = [('=HYPERLINK("x")', "=1+1"), ("@SUM(A1)", "+login"), ("-2+3", "-1"), ("＝1", "007"), ("Größe\n2", "NA")]
+    formulas = [
+        ('=HYPERLINK("x")', "=1+1"),
+        ("@SUM(A1)", "+login"),
+        ("-2+3", "-1"),
+        ("＝1", "007"),
+        ("Größe\n2", "TRUE"),
+    ]
     http = client(lab)
     run = finished_run(http, write_tickets(rows=formulas + ticket_rows(150)), models=["good"])
     reply = http.get(f"{run}/export", params={"format": "csv"})
@@ -129,7 +135,7 @@ def test_the_csv_holds_every_answer_and_keeps_formulas_as_text(lab):
         ("'@SUM(A1)", "'+login"),
         ("'-2+3", "-1"),
         ("'＝1", "007"),
-        ("Größe\n2", "NA"),
+        ("Größe\n2", "TRUE"),
     ]
     found = http.get(run).json()
     assert sum(int(row["correct"]) for row in rows) / 155 == pytest.approx(
