@@ -92,6 +92,7 @@ def test_a_download_of_another_subfolder_moves_neither_the_files_nor_the_revisio
         offline.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
         lab = mine(tmp_path, "arthur")
         assert card(lab, "mine")["revision"] == before
+        assert lab.facts("mine").matches(lab.facts("mine").identity | {"revision": COMMIT}), "as version 1 stored it"
 
     shutil.rmtree(tmp_path / "hub")
     assert card(mine(tmp_path, "arthur"), "mine")["revision"] == before

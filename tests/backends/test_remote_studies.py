@@ -14,10 +14,12 @@ from decisionlab.studies.batches import GIVE_UP_AFTER, ask_all
 from decisionlab.studies.jobs import silent
 from decisionlab.studies.model_set import local_models, plan_calls
 from decisionlab.studies.survey import Survey, build_survey
+from decisionlab.web.app import create_app
+from decisionlab.web.context import Context
 from support.asking import QUESTIONS, STATE, trusting_lab
 from support.checkpoints import keyword_model
 from support.helpdesk import DESCRIBED, tickets, write_csv
-from support.mock_http import Reply, mock_server
+from support.mock_http import Reply, mock_server, running
 from support.providers import RateLimited, gemini_limit, jev, list_server, openai, openai_error
 from support.server import client, wait_until
 from support.tickets import write_tickets
@@ -174,3 +176,20 @@ def test_a_served_cascade_defers_once_the_alias_moves(hosted, tmp_path):
     hosted.respond = lambda request: jev(request, f"jev-2.{next(names)}")
     assert served("this long ticket 901 is about login")[1] == "defer"
     assert len(hosted.requests) <= sent + 2
+
+
+def test_a_run_against_a_second_lab_whose_model_then_changes(tmp_path):
+    keyword_model(tmp_path / "theirs/words")
+    theirs = trusting_lab(
+        models_dir=tmp_path / "theirs", load_order="words", max_pending_decides=16, models_file=tmp_path / "none.toml"
+    )
+    theirs.load()
+    with running(create_app(Context(theirs))) as url:
+        list_server(url)
+        lab = Lab()
+        assert decisionlab.run(write_tickets(count=150), "far", lab=lab)["verdict"]["model"] == "far"
+        before = lab.facts("far").identity
+        keyword_model(tmp_path / "theirs/words", sharpness=1)
+        theirs.schedule(["words"]).run()
+        lab.decide(STATE, QUESTIONS, "far")
+        assert lab.facts("far").identity != before

@@ -12,6 +12,8 @@ from decisionlab.engine.precision import FP32, lower_precisions
 from decisionlab.errors import ModelError
 from decisionlab.settings import Settings
 from support import networks
+from support.asking import card, trusting_lab
+from support.checkpoints import tiny_nli
 
 
 @pytest.fixture(autouse=True)
@@ -127,3 +129,20 @@ def test_asking_for_a_gpu_that_is_not_there_says_so(monkeypatch):
     assert pick_device(Settings()) == "cpu"
     with pytest.raises(ModelError, match="finds no GPU"):
         pick_device(Settings(device="cuda"))
+
+
+def test_a_gpu_that_this_torch_has_no_code_for_is_passed_over_and_the_card_says_why(monkeypatch, tmp_path):
+    tiny_nli(tmp_path / "models/small")
+    ones = torch.ones
+
+    def first_kernel(*sizes, **options):
+        if options.get("device") == "cuda":
+            raise RuntimeError("CUDA error: no kernel image is available for execution on the device\nMore advice")
+        return ones(*sizes, **options)
+
+    monkeypatch.setattr(torch, "ones", first_kernel)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(hardware, "_first_kernel_fault", hardware._first_kernel_fault.__wrapped__)
+    shown = card(trusting_lab(), "small")
+    assert shown["device"] == "cpu" and "no kernel image" in shown["engine_note"]
+    assert "no kernel image" in card(trusting_lab(device="cuda"), "small")["error"]
