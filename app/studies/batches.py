@@ -22,6 +22,7 @@ from .model_set import ModelSet, RunModel
 
 BATCH_SECONDS = 0.7
 MAX_BATCH = 1024
+MAX_REMOTE_BATCH = 32  # a cancel loses a batch, and its answers were paid for
 GIVE_UP_AFTER = 32  # failures in a row from a server, each of which may have cost a time-out
 
 
@@ -43,6 +44,7 @@ class _Backlog:
         self.unanswered = len(numbers)
         self._alone = alone
         self._smallest = REMOTE_CALLS_AT_ONCE if model.remote else 1
+        self._largest = MAX_REMOTE_BATCH if model.remote else MAX_BATCH
         self._size = self._smallest
         self._failures: list[str] = []
 
@@ -55,7 +57,7 @@ class _Backlog:
     def learn(self, turn: Turn) -> None:
         self.unanswered -= len(turn.numbers)
         fits = int(BATCH_SECONDS * len(turn.numbers) / max(turn.seconds, 1e-6))
-        self._size = max(self._smallest, min(fits, 4 * len(turn.numbers), MAX_BATCH))
+        self._size = max(self._smallest, min(fits, 4 * len(turn.numbers), self._largest))
         if self.model.remote and not self.given_up:
             errors = [result["error"] for result in turn.results if "error" in result]
             self._failures = self._failures + errors if len(errors) == len(turn.results) else []
