@@ -72,8 +72,7 @@ def laya_server(tiny_models, monkeypatch):
 def test_a_run_against_layas_server(laya_server, tmp_path):
     lab = lab_for(tmp_path, laya_server, 'model = "english"\napi_key_env = "LAYA_API_KEY"')
     report = decisionlab.run(write_tickets(count=24), "far", lab=lab)
-    assert report["cases"] == 24 and report["verdict"]
-    assert "could not" not in str(report["verdict"])
+    assert (report["models"]["far"]["answered"], report["verdict"]["headline"]) == (24, "None qualifies.")
 
 
 def test_layas_server_gives_the_local_answers_and_its_cuts(laya_server, tiny_lab, tmp_path):

@@ -64,6 +64,7 @@ def test_a_run_waits_for_a_rate_limit_and_says_so(hosted, monkeypatch, refuse):
     steps = []
     report = decisionlab.run(write_tickets(count=150), "far", progress=lambda step, *_: steps.append(step))
     assert report["verdict"]["model"] == "far"
+    assert report["models"]["far"]["failed"] == 0
     assert len(limited.answered) == len(set(limited.answered)) == 1 + 150
     assert not limited.refused or any("for the rate limit of 127.0.0.1" in step for step in steps)
 

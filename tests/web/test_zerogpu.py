@@ -93,7 +93,7 @@ def test_a_scoreboard_is_one_gpu_call_on_the_visitors_quota(http, calls):
     reply = http.post("/api/stream", json={"decisions": demos}, headers={"x-ip-token": "visitor"})
     lines = list(map(json.loads, reply.text.splitlines()))
     assert sum("answers" in line["result"] for line in lines if line["model"] == "good") == len(demos)
-    assert len(lines) == len(demos) * 8
+    assert len(lines) == len(demos) * len(http.get("/api/status").json()["order"])
     [call] = calls
     assert "visitor" in call
 

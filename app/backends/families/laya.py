@@ -68,7 +68,7 @@ class Laya(TorchBackend):
             note = "The GPU ran out of memory, so the last answers came from the CPU."
             self.facts = replace(self.facts, device="cpu", precision="fp32", engine_note=note)
         elif self.facts.device != self._as_loaded.device:
-            self.facts = self._as_loaded
+            self.facts = replace(self._as_loaded, former_revisions=self.facts.former_revisions)
         return readings
 
     def _answer(self, engine: Engine, decisions: Sequence[Decision]) -> list[dict[str, Reading]]:
