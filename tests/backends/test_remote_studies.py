@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 
 import pytest
 
@@ -18,6 +19,7 @@ from decisionlab.web.app import create_app
 from decisionlab.web.context import Context
 from support.asking import QUESTIONS, STATE, trusting_lab
 from support.checkpoints import keyword_model
+from support.cli import cli
 from support.helpdesk import DESCRIBED, tickets, write_csv
 from support.mock_http import Reply, mock_server, running
 from support.providers import RateLimited, gemini_limit, jev, list_server, openai, openai_error
@@ -89,6 +91,40 @@ def test_the_plan_and_the_results_count_what_the_server_saw(server):
     spent = [sum(result[name] for result in results) for name in ("calls", "tokens", "output_tokens")]
     assert spent in ([4, 4 * 88, 4 * 3], [12, 12 * 9, 12])
     assert plan_calls(model_set, {"far": []}).sentence == ""
+
+
+def test_a_run_that_ran_out_of_credit_says_so_first_and_resumes_without_asking_twice(hosted):
+    spent = RateLimited(jev, 1 + 40, 3600, lambda _: REFUSING)
+    hosted.respond = spent
+    stopped = cli("run", write_tickets(count=150), "--models", "far")
+    assert f"This sends 150 calls to {hosted.url.removeprefix('http://')}." in stopped.err
+    assert stopped.out.startswith("This run is incomplete") and "credit or quota is spent" in stopped.out
+    assert f"far took {len(bodies(hosted))} calls, with {40 * 88:,} tokens in and {40 * 3} out." in stopped.out
+
+    topped_up = hosted.respond = RateLimited(jev, 1000, 3600)
+    resumed = cli("runs", "resume", re.search(r"runs resume (\w+)", stopped.out)[1])
+    assert "This sends 110 calls" in resumed.err and resumed.out.startswith("Use far at")
+    answered = spent.answered[1:] + topped_up.answered[1:]
+    assert len(answered) == len(set(answered)) == 150
+
+
+def test_a_server_that_refuses_every_call_is_left_out_of_a_runs_comparisons(hosted, tmp_path):
+    keyword_model(tmp_path / "models/near")
+    hosted.respond = lambda request: REFUSING if hosted.requests[1:] else jev(request)
+    report = decisionlab.run(write_tickets(count=150), "near,far", lab=trusting_lab())
+    assert (report["verdict"]["model"], report["pairs"], report["models"]["far"]["accuracy"]) == ("near", [], None)
+    assert len(bodies(hosted)) <= 2 * GIVE_UP_AFTER
+
+
+def test_stored_answers_are_reused_until_the_alias_moves(hosted):
+    def calls_of_a_run():
+        hosted.requests.clear()
+        decisionlab.run(write_tickets(count=30), "far")
+        return len(bodies(hosted))
+
+    assert [calls_of_a_run(), calls_of_a_run()] == [30, 0]
+    hosted.respond = lambda request: jev(request, "jev-2")
+    assert calls_of_a_run() == 30
 
 
 def test_a_router_stops_a_run_unless_it_is_listed_as_one(hosted):
