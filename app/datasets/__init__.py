@@ -6,6 +6,7 @@ from .files import read_document, read_file, read_text
 from .importing import Preview, load_cases, preview, read_dataset
 from .options import File, ImportOptions, ReadingKeywords, import_options
 from .questions import read_questions
+from .table_writer import TableFormat, check_writable, table_format, write_table
 from .tables import Table, read_table
 
 __all__ = [
@@ -18,6 +19,8 @@ __all__ = [
     "ReadingKeywords",
     "Source",
     "Table",
+    "TableFormat",
+    "check_writable",
     "dataset",
     "demo_dataset",
     "import_options",
@@ -32,4 +35,6 @@ __all__ = [
     "read_table",
     "read_text",
     "sample",
+    "table_format",
+    "write_table",
 ]

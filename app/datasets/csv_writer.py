@@ -10,12 +10,12 @@ _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
 
 
-def write_csv(rows: Iterable[Sequence[object]]) -> Iterator[str]:
+def write_csv(rows: Iterable[Sequence[object]], separator: str = ",") -> Iterator[str]:
     """The file's text, in pieces."""
     yield "\N{BYTE ORDER MARK}"  # Excel reads UTF-8 only with it
     safe = ([_kept_as_text(cell) for cell in row] for row in rows)
     while chunk := list(islice(safe, 500)):
-        csv.writer(text := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC).writerows(chunk)
+        csv.writer(text := io.StringIO(), delimiter=separator, quoting=csv.QUOTE_NONNUMERIC).writerows(chunk)
         yield text.getvalue()
 
 

@@ -7,10 +7,11 @@ import re
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from datetime import date, datetime, time
 from itertools import islice
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import clevercsv
 
@@ -32,6 +33,26 @@ _UNSAFE_TO_SNIFF = re.compile(r"[^\s,;|\"']{40,}|\0")
 _SNIFFING = threading.Lock()  # the library changes a global limit while it works
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__([^\s,]+)(?:\s*,(?=\s))?")
 _CODE_THEN_TEXT = re.compile(r"(-?\d{1,3}|[A-Z]{2,}:\w+) +[^\s,;|][^\t]*")
+
+
+class TypedCell(str):
+    """The text of a workbook's number, date or flag. It is written back as what it was."""
+
+    __slots__ = ()
+    parse: ClassVar[Callable[[str], object]]
+
+    @property
+    def value(self) -> object:
+        return type(self).parse(self)
+
+    def __reduce__(self) -> tuple[type[str], tuple[str]]:
+        return str, (str(self),)  # a copy for another process is plain text
+
+
+_PARSERS = {"int": int, "float": float, "bool": "True".__eq__} | {
+    kind.__name__: kind.fromisoformat for kind in (date, datetime, time)
+}
+_TYPED_CELLS = {kind: type(kind, (TypedCell,), {"__slots__": (), "parse": parse}) for kind, parse in _PARSERS.items()}
 
 
 class Grid(NamedTuple):
@@ -157,6 +178,8 @@ def workbook_grid(data: bytes, name: str, sheet: str = "") -> Grid:
     if found["name"] is None:
         raise InputError(f"{name}: {unknown('sheet', sheet, found['others'])}", ("sheet",))
     note = f"Read the fullest sheet, {quoted(found['name'])}, and not {listed(map(quoted, found['others']))} (--sheet)."
+    for row in found["rows"]:
+        row[:] = [cell if isinstance(cell, str) else _TYPED_CELLS.get(cell[0], str)(cell[1]) for cell in row]
     return Grid(found["rows"], (note,) if found["others"] and not sheet else ())
 
 

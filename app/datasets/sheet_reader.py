@@ -15,8 +15,10 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 MAX_MEMORY = 3 * 2**29
 
 
-def cell_text(value: object) -> str:
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+def cell_json(value: object) -> str | list[str]:
+    """A text as it is. Anything else is its type's name, and its text."""
+    value = int(value) if isinstance(value, float) and value.is_integer() else value
+    return value if isinstance(value, str) else [type(value).__name__, str(value)]
 
 
 def cells_of(sheet: CalamineSheet, most: int) -> Sequence[Sequence[object]]:
@@ -38,7 +40,7 @@ def read_sheet(data: bytes, most_cells: int, wanted: str) -> dict[str, object]:
     filled = {name: sum(len(row) - row.count("") for row in rows) for name, rows in sheets.items()}
     name = max(filled, key=filled.__getitem__)
     others = [other for other, cells in filled.items() if cells and other != name]
-    return {"name": name, "others": others, "rows": [list(map(cell_text, row)) for row in sheets[name]]}
+    return {"name": name, "others": others, "rows": [list(map(cell_json, row)) for row in sheets[name]]}
 
 
 def main() -> None:

@@ -33,6 +33,8 @@ class Table:
     notes: list[str] = field(default_factory=list)
     header: list[str] | None = None  # a spreadsheet's names as they were typed, and "" where there is none
     broken: Mapping[int, str] = field(default_factory=dict)  # by index, why a row's cells cannot be trusted
+    separator: str = ""  # of a CSV file
+    parquet: bytes = field(default=b"", repr=False)  # a Parquet file itself, whose column types `rows` does not keep
 
     def find(self, *names: str) -> int | None:
         """The column with the first of these names, whatever its letter case and spacing."""
@@ -84,7 +86,7 @@ def _read(packed: bytes, name: str, options: ImportOptions) -> Table:
         raise InputError(f"{name} is neither a workbook nor a zip archive, so it has no sheets.", ("sheet",))
     if data.startswith(b"PAR1"):
         rows = enumerate(formats.parquet_records(data, name), 1)
-        return _from_records((Record(number, row) for number, row in rows), [], name)
+        return replace(_from_records((Record(number, row) for number, row in rows), [], name), parquet=data)
     text, notes = decode(data, name, options.encoding)
     table = _from_text(unfenced(text), name, suffix, options)
     return replace(table, notes=notes + table.notes)
@@ -131,8 +133,9 @@ def _from_grid(grid: formats.Grid, name: str, header_row: int | None) -> Table:
         index for index, cell in enumerate(header) if cell.strip() or any(row[index].strip() for row in body.values())
     ]
     rows = list(body.values()) if len(used) == len(header) else [[row[i] for i in used] for row in body.values()]
-    columns = _distinct([header[index].strip() or f"column {index + 1}" for index in used])
-    return Table(name, columns, rows, list(body), [*grid.notes, *notes], [header[index] for index in used], broken)
+    columns = distinct([header[index].strip() or f"column {index + 1}" for index in used])
+    typed = [header[index] for index in used]
+    return Table(name, columns, rows, list(body), [*grid.notes, *notes], typed, broken, grid.separator)
 
 
 def _square(name: str, body: dict[int, list[str]], width: int, separator: str) -> dict[int, str]:
@@ -149,7 +152,7 @@ def _square(name: str, body: dict[int, list[str]], width: int, separator: str) -
     return broken
 
 
-def _distinct(names: Sequence[str]) -> list[str]:
+def distinct(names: Sequence[str]) -> list[str]:
     seen: Counter[str] = Counter()
     result: dict[str, None] = {}
     for name in names:
