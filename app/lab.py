@@ -16,7 +16,7 @@ from .backends.handle import FAILED_FOR_VISITORS, ModelHandle
 from .backends.loading.discovery import discover
 from .backends.remote.usage import counting
 from .backends.scheduling import ServedTraffic
-from .decisions import Decision, Json, Limits, Reading, Result, parse_decision, to_json
+from .decisions import Decision, Json, Limits, Result, parse_decision, to_json
 from .decisions.answers import answers_from
 from .errors import InputError, ModelError, Stopped, explain, unknown
 from .settings import Settings, load_settings, split_commas
@@ -80,7 +80,7 @@ class Lab:
             return True
         # A trained model is named after its owner's file and knows its rows. A broken entry could be anything.
         source = handle.source
-        return not (source.remote or source.family == "Unknown" or (handle.folder and handle.trained is not False))
+        return not (source.remote or source.family == "Unknown" or (source.folder and handle.trained is not False))
 
     def _hides_details(self, handle: ModelHandle) -> bool:
         return self._for_visitors and ("remote" if handle.source.remote else "models") not in self.settings.dlab_open
@@ -106,7 +106,7 @@ class Lab:
                 handle.offer(source)
                 handles[source.key] = handle
             # A slip in models.toml must not take down the listed models that work.
-            listed = {key: old for key, old in before.items() if old.status != "error" and not old.folder}
+            listed = {key: old for key, old in before.items() if old.status != "error" and not old.source.folder}
             self._models.handles = handles | listed
             return [key for key in handles if key not in before]
 
@@ -268,6 +268,8 @@ class Lab:
         self._handle(key).connect()
         with counting() as usage:
             [result] = self._answer(key, decisions)
+        if "ms" in result:  # a wait for a rate limit is not the model's time
+            result["ms"] = round(max(0, result["ms"] - 1000 * usage.waited_seconds), 3)
         return [result | {"calls": usage.calls, "tokens": usage.input_tokens, "output_tokens": usage.output_tokens}]
 
     def _answer(self, key: str, decisions: Sequence[Decision]) -> list[Result]:
@@ -291,11 +293,10 @@ def _timed(backend: Backend, decisions: Sequence[Decision], remote: bool) -> lis
     ms = round((time.perf_counter() - started) * 1000 / len(decisions), 3)
     facts = backend.facts
     about: Result = {"ms": ms, "network": remote, "engine": facts.engine, "precision": facts.precision}
-    return [_result(decision, readings) | about for decision, readings in zip(decisions, batch, strict=True)]
-
-
-def _result(decision: Decision, readings: dict[str, Reading]) -> Result:
-    return {"answers": answers_from(decision, readings), "tokens": sum(reading.tokens for reading in readings.values())}
+    return [
+        {"answers": answers, "tokens": sum(reading.tokens for reading in readings.values()), **about}
+        for answers, readings in zip(answers_from(decisions, batch), batch, strict=True)
+    ]
 
 
 def _or_stopped(ask: Callable[[str, list[Decision]], list[Result]], key: str, decision: Decision) -> Result:

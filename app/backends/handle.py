@@ -67,15 +67,11 @@ class ModelHandle:
         return self.status == "error" and self._failure is None
 
     @property
-    def folder(self) -> Path | None:
-        return next((given for given in getattr(self.source.load, "args", ()) if isinstance(given, Path)), None)
-
-    @property
     def outdated(self) -> bool:
         """Whether its folder calls for another load: a failed model's files changed, or a working one lost some."""
-        if not self.folder or self._loading or self.untried:
+        if not self.source.folder or self._loading or self.untried:
             return False
-        files = _files_in(self.folder)
+        files = _files_in(self.source.folder)
         if any(0 <= time.time() - changed < _COPYING_SECONDS for _, changed in files.values()):
             return False
         return files != self._files if self._failure else not files.keys() >= self._files.keys()
@@ -119,7 +115,7 @@ class ModelHandle:
             if loading := self._loading:
                 self._backend = self._failure = None
                 self.source = self._latest
-                self._files = _files_in(self.folder) if self.folder else {}
+                self._files = _files_in(self.source.folder) if self.source.folder else {}
                 try:
                     self._backend = self._load(loading)
                     if loading.connect:

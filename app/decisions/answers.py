@@ -1,11 +1,15 @@
 """What comes back. Choice and confidence are worked out here from the probabilities, for every model alike."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NotRequired, TypedDict, get_args
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ..errors import ModelError
+from .jsontext import Json
 from .questions import Decision, Question, QuestionType
 
 Measure = Literal["top_prob", "entropy_conf", "laya_conf"]
@@ -24,7 +28,7 @@ class Flag(TypedDict):
 class Reading:
     """A backend's output for one question."""
 
-    probs: Sequence[float]  # in the question's option order; they need not sum to exactly 1
+    probs: Sequence[float] | NDArray[np.floating]  # in the question's option order; they need not sum to exactly 1
     flags: Sequence[Flag] = ()
     tokens: int = 0
 
@@ -60,56 +64,74 @@ Ask = Callable[[str, Sequence[Decision]], list[Result]]
 """How a study reaches a model: its key and a batch in, one result a decision out."""
 
 
-def answers_from(decision: Decision, readings: dict[str, Reading]) -> dict[str, Answer]:
+def answers_from(decisions: Sequence[Decision], batch: Sequence[Mapping[str, Reading]]) -> list[dict[str, Answer]]:
+    """A backend's readings as answers. Those to the same question are worked out together."""
+    by_question: dict[int, tuple[Question, list[Reading]]] = {}
+    for decision, readings in zip(decisions, batch, strict=True):
+        for name, question in decision.questions.items():
+            reading = _if_empty(decision.state, readings[name])
+            by_question.setdefault(id(question), (question, []))[1].append(reading)
+    answers = {identity: iter(_normalise_all(*asked)) for identity, asked in by_question.items()}
+    return [{name: next(answers[id(asked)]) for name, asked in decision.questions.items()} for decision in decisions]
+
+
+def _if_empty(state: Json, reading: Reading) -> Reading:
     """An answer about an empty state is a guess, however confident, so it is never acted on."""
-    state = decision.state
-    if state in ("", {}, []) or (isinstance(state, str) and state.isspace()):
-        empty: Flag = {"kind": "empty_state", "message": "The state is empty."}
-        readings = {
-            name: replace(reading, flags=[empty, *(flag for flag in reading.flags if flag != empty)])
-            for name, reading in readings.items()
-        }
-    return {name: normalise(question, readings[name]) for name, question in decision.questions.items()}
+    if state and not (isinstance(state, str) and state.isspace()):
+        return reading
+    empty: Flag = {"kind": "empty_state", "message": "The state is empty."}
+    return replace(reading, flags=[empty, *(flag for flag in reading.flags if flag != empty)])
 
 
 def normalise(question: Question, reading: Reading) -> Answer:
-    probs = _distribution(reading.probs, len(question.options))
-    top = max(probs)
-    entropy = -sum(p * math.log(p) for p in probs if p > 0)
-    entropy_conf = max(0.0, 1 - entropy / math.log(len(probs)))
-    measured = all(flag["kind"] != "no_confidence" for flag in reading.flags)
+    return _normalise_all(question, [reading])[0]
 
-    def measure(value: float) -> float | None:
-        return rounded(value) if measured else None
 
-    answer: Answer = {
-        "type": question.type,
-        "choice": question.keys[probs.index(top)],
-        "probs": dict(zip(question.keys, map(rounded, probs), strict=True)),
-        "top_prob": measure(top),
-        "entropy_conf": measure(entropy_conf),
-        "laya_conf": measure(top if question.type == "noul" else entropy_conf),
-        "flags": list(reading.flags),
-    }
-    if question.type == "score":
-        answer["expected_level"] = rounded(sum(level * p for level, p in enumerate(probs)))
-    if question.type == "noul":
-        answer["p_true"] = answer["probs"]["true"]
-    return answer
+def _normalise_all(question: Question, readings: Sequence[Reading]) -> list[Answer]:
+    keys = question.keys
+    probs = _distributions(readings, len(keys))
+    entropy = -(probs * np.log(np.where(probs > 0, probs, 1))).sum(axis=1)
+    measures = np.maximum(0.0, 1 - entropy / math.log(len(keys))), (probs * np.arange(len(keys))).sum(axis=1)
+    columns = (column.tolist() for column in (probs.argmax(axis=1), *map(_all_rounded, (probs, *measures))))
+    answers = []
+    for reading, best, row, entropy_conf, level in zip(readings, *columns, strict=True):
+        answer: Answer = {
+            "type": question.type,
+            "choice": keys[best],
+            "probs": dict(zip(keys, row, strict=False)),
+            "top_prob": row[best],
+            "entropy_conf": entropy_conf,
+            "laya_conf": row[best] if question.type == "noul" else entropy_conf,
+            "flags": list(reading.flags),
+        }
+        if reading.flags and any(flag["kind"] == "no_confidence" for flag in reading.flags):
+            answer["top_prob"] = answer["entropy_conf"] = answer["laya_conf"] = None
+        if question.type == "score":
+            answer["expected_level"] = level
+        if question.type == "noul":
+            answer["p_true"] = answer["probs"]["true"]
+        answers.append(answer)
+    return answers
 
 
 def rounded(value: float) -> float:
     return round(value * _PARTS) / _PARTS  # several times quicker than round(value, 6)
 
 
-def _distribution(values: Sequence[float], count: int) -> list[float]:
-    if len(values) != count:
-        raise ModelError(f"The model gave {len(values)} probabilities for {count} options.")
-    probs = list(map(float, values))
-    total = sum(probs)
-    if not (math.isfinite(total) and total > 0 and min(probs) >= 0):
+def _all_rounded(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.rint(values * _PARTS) / _PARTS
+
+
+def _distributions(readings: Sequence[Reading], count: int) -> NDArray[np.float64]:
+    for reading in readings:
+        if len(reading.probs) != count:
+            raise ModelError(f"The model gave {len(reading.probs)} probabilities for {count} options.")
+    probs = np.array([reading.probs for reading in readings], np.float64)
+    totals = probs.sum(axis=1, keepdims=True)
+    if not (probs.min() >= 0 and totals.min() > 0 and math.isfinite(totals.max())):
         raise ModelError("The model gave probabilities that are negative, all zero or not numbers.")
-    return [p / total for p in probs]
+    shares: NDArray[np.float64] = probs / totals
+    return shares
 
 
 def confidence(answer: Answer, measure: Measure = "top_prob") -> float | None:

@@ -15,7 +15,7 @@ from ..errors import LabError
 from ..version import VERSION
 from . import systemone
 from .context import Context
-from .direct import DirectRoutes
+from .direct import AppWithDirectRoutes
 from .replies import ErrorReply, error_reply, routing_error_reply
 
 STATIC = Path(__file__).parent.parent / "static"
@@ -23,7 +23,7 @@ SERVING_ROUTERS = [systemone.router]  # all that `serve --policies-only` has
 
 
 def create_app(context: Context) -> FastAPI:
-    app = FastAPI(
+    app = AppWithDirectRoutes(
         title="DecisionLab",
         version=VERSION,
         openapi_url="/api/openapi.json",
@@ -34,9 +34,8 @@ def create_app(context: Context) -> FastAPI:
     )
     app.state.context = context
     app.add_api_route("/api/health", health)
-    app.add_middleware(DirectRoutes, routers=SERVING_ROUTERS)
     for router in SERVING_ROUTERS:
-        app.include_router(router)
+        app.include_direct(router)
     if not context.policies_only:
         _add_the_lab(app)
     app.exception_handler(LabError)(_refused)

@@ -4,15 +4,15 @@ FastAPI's routing and dependencies cost more than a small model's answer. A dire
 API's description has it, but its function takes only the request, returns a response, and is called from here.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
 from pydantic_core import to_json
 from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from ..decisions import Json
 from ..errors import LabError
@@ -32,18 +32,18 @@ def json_reply(content: Json, headers: dict[str, str] | None = None) -> Response
     return Response(to_json(content), headers=headers, media_type="application/json")
 
 
-class DirectRoutes:
-    """ASGI middleware."""
+class AppWithDirectRoutes(FastAPI):
+    _direct: Sequence[APIRoute] = ()
 
-    def __init__(self, app: ASGIApp, routers: Iterable[APIRouter]) -> None:
-        self._app = app
-        routes = (route for router in routers for route in router.routes if isinstance(route, APIRoute))
-        self._routes = [route for route in routes if _MARK in (route.openapi_extra or {})]
+    def include_direct(self, router: APIRouter) -> None:
+        self.include_router(router)
+        routes = (route for route in router.routes if isinstance(route, APIRoute))
+        self._direct = [*self._direct, *(route for route in routes if _MARK in (route.openapi_extra or {}))]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        for route in self._routes if scope.get("method") == "POST" else ():
+        for route in self._direct if scope.get("method") == "POST" else ():
             if match := route.path_regex.fullmatch(scope["path"]):
-                scope["path_params"] = match.groupdict()
+                scope["app"], scope["path_params"] = self, match.groupdict()
                 try:
                     reply = await route.endpoint(Request(scope, receive))
                 except LabError as error:
@@ -52,4 +52,4 @@ class DirectRoutes:
                     reply = Response(status_code=400)
                 await reply(scope, receive, send)
                 return
-        await self._app(scope, receive, send)
+        await super().__call__(scope, receive, send)

@@ -113,10 +113,12 @@ def _shown(question: Question, ruling: Ruling) -> dict[str, Json]:
 def _protocol_fields(question: Question, answer: Answer) -> dict[str, Json]:
     if question.type == "noul":
         return {"noul": answer["p_true"]}
-    probs = {key: answer["probs"][key] for key in question.keys}
+    probs = answer["probs"]
+    if tuple(probs) != question.keys:  # a policy asks in the order that it was certified with
+        probs = {key: probs[key] for key in question.keys}
     if question.type == "choice":
         chance = 1 / len(probs)
-        confidence = round(max(0.0, (max(probs.values()) - chance) / (1 - chance)), 6)
+        confidence = round(max(0.0, (probs[answer["choice"]] - chance) / (1 - chance)), 6)
         return {"choice": answer["choice"], "confidence": confidence, "probabilities": probs}
     confidence = _closeness(list(probs.values()), int(answer["choice"]))
     legend = dict(question.options)

@@ -135,7 +135,8 @@ async def test_a_hanging_server_holds_up_only_its_own_calls():
         hanging = [call("far") for _ in range(50)]
         while len(server.requests) < 9:
             await asyncio.sleep(0.01)
-        assert (await call("small")).status_code == 200 and not any(one.done() for one in hanging)
+        assert (await call("small")).status_code == 200
+        assert [one.result().text for one in hanging if one.done()] == []
         released.set()
         assert {reply.status_code for reply in await asyncio.gather(*hanging)} == {200}
 

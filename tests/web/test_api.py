@@ -22,7 +22,8 @@ def cards(http):
 def test_status_lists_the_models_in_comparison_order(http):
     status = http.get("/api/status").json()
     assert status["order"] == [
-        *("lightdec_arthur", "lightdec_v2", "reflux_laya", "laya", "nli_base", "nli_xsmall", "good", "picky")
+        *("lightdec_arthur", "lightdec_v2", "reflux_laya", "laya", "nli_base", "nli_xsmall", "embed"),
+        *("good", "picky"),
     ]
     assert status["models"]["good"]["status"] == "ready"
     assert status["models"]["laya"]["skipped"] and "LOAD_ORDER" in status["models"]["laya"]["error"]

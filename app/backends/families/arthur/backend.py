@@ -1,6 +1,7 @@
 """A trained Arthur as one of the lab's models."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,12 +9,13 @@ from ....decisions import Decision, Flag, Question, Reading, write_json
 from ....stopping import check_stop
 from ...base import Backend, Facts
 from ..cuts import state_cut
-from ..trained import UNFAMILIAR, question_id, softmax, untrained
+from ..trained import UNFAMILIAR, Floats, question_id, softmax, untrained
 from .checkpoint import Checkpoint, read_checkpoint
-from .features import bag, question_bags, read_state
+from .features import State, question_bags, read_state
 from .network import Encoded, familiarity
 
 QUESTIONS_KEPT = 128
+BYTES_AT_ONCE = 8192  # of text, which bounds the memory of a batch
 
 
 class _Prepared(NamedTuple):
@@ -21,6 +23,12 @@ class _Prepared(NamedTuple):
     temperature: float
     floor: float  # of familiarity
     flags: list[Flag]
+
+    def score(self, vectors: Floats, known: Floats) -> Iterator[tuple[Floats, list[Flag]]]:
+        """Each state's probabilities and flags."""
+        logits = self.encoded.logits(vectors)
+        flags = [self.flags or [UNFAMILIAR] * low for low in (familiarity(logits, known) < self.floor).tolist()]
+        return zip(softmax(logits / self.temperature), flags, strict=True)
 
 
 def load_checkpoint(folder: Path) -> Backend:
@@ -47,22 +55,27 @@ class Arthur(Backend):
         # The rows of a table share their questions, which are then looked up once a batch.
         distinct = {id(question): question for decision in decisions for question in decision.questions.values()}
         prepared = {identity: self._recall(question) for identity, question in distinct.items()}
-        return [self._decide(decision, prepared) for decision in decisions]
+        states = [read_state(decision.state) for decision in decisions]
+        return [one for part in _parts(states) for one in self._decide(decisions[part], states[part], prepared)]
 
-    def _decide(self, decision: Decision, prepared: dict[int, _Prepared]) -> dict[str, Reading]:
+    def _decide(
+        self, decisions: Sequence[Decision], states: Sequence[State], prepared: dict[int, _Prepared]
+    ) -> list[dict[str, Reading]]:
         check_stop()
-        state = read_state(decision.state)
-        vector, known = self._checkpoint.network.read(bag(state.text))
-        cut = state_cut(state.read, state.size, "bytes", "first")
-        readings = {}
-        for name, question in decision.questions.items():
-            encoded, temperature, floor, flags = prepared[id(question)]
-            logits = encoded.logits(vector)
-            if not flags and familiarity(logits, known) < floor:
-                flags = [UNFAMILIAR]
-            probs = softmax(logits / temperature)
-            readings[name] = Reading(probs.tolist(), cut + flags, tokens=state.read)
-        return readings
+        vectors, known = self._checkpoint.network.read_states([state.text for state in states])
+        askers = defaultdict(list)
+        for row, decision in enumerate(decisions):
+            for question in decision.questions.values():
+                askers[id(question)].append(row)
+        scored = {asked: prepared[asked].score(vectors[rows], known[rows]) for asked, rows in askers.items()}
+        batch: list[dict[str, Reading]] = []
+        for decision, state in zip(decisions, states, strict=True):
+            cut = state_cut(state.read, state.size, "bytes", "first")
+            batch.append({})
+            for name, question in decision.questions.items():
+                probs, flags = next(scored[id(question)])
+                batch[-1][name] = Reading(probs, cut + flags, state.read)
+        return batch
 
     def _recall(self, question: Question) -> _Prepared:
         check_stop()
@@ -78,3 +91,12 @@ class Arthur(Backend):
         floor = config.floors.get(str(question_id(question)), 0)
         encoded = self._checkpoint.network.encode(question_bags(question))
         return _Prepared(encoded, config.temperature_for(question), floor, untrained(question, self._checkpoint.taught))
+
+
+def _parts(states: Sequence[State]) -> Iterator[slice]:
+    start = size = 0
+    for end, state in enumerate(states, 1):
+        size += state.read + 1
+        if size >= BYTES_AT_ONCE or end == len(states):
+            yield slice(start, end)
+            start, size = end, 0

@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import coo_array
 
 from ..trained import Floats
-from .features import IDENTITY, KIND_SHIFT, Bag
+from .features import IDENTITY, KIND_SHIFT, Bag, Bags, bags
 
 
 class Tier(NamedTuple):
@@ -35,14 +36,20 @@ class Vocabulary:
     rarity: Floats  # inverse document frequency, as a share of that of a feature never seen
 
     def weigh(self, bag: Bag) -> tuple[NDArray[np.int32], Floats]:
-        """A bag's rows and their weights. Unknown features count towards its length, so strange text weighs little."""
-        rows = self.features.searchsorted(bag.features).clip(max=len(self.features) - 1)
-        known = self.features[rows] == bag.features
-        weights = (1 + np.log(bag.counts)) * np.where(known, self.rarity[rows], 1)
-        kinds = bag.features >> KIND_SHIFT
-        lengths = _QUESTION_LENGTHS if kinds[-1] == IDENTITY else _STATE_LENGTHS
-        weights *= lengths[kinds] / np.sqrt(np.bincount(kinds, weights * weights)[kinds])
-        return rows[known].astype(np.int32), weights[known].astype(np.float32)
+        """A bag's rows and their weights."""
+        lengths = _QUESTION_LENGTHS if bag.features[-1] >> KIND_SHIFT == IDENTITY else _STATE_LENGTHS
+        rows, weights, _ = self.weigh_all(Bags(*bag, np.zeros(len(bag.features), np.int32)), lengths)
+        return rows, weights
+
+    def weigh_all(self, bags: Bags, lengths: Floats) -> tuple[NDArray[np.int32], Floats, NDArray[np.int32]]:
+        """Rows, weights and texts. Unknown features count towards a text's length, so strange text weighs little."""
+        rows = np.minimum(self.features.searchsorted(bags.features), len(self.features) - 1)
+        known = self.features[rows] == bags.features
+        weights = (1 + np.log(bags.counts)) * np.where(known, self.rarity[rows], 1)
+        kinds = (bags.features >> KIND_SHIFT).astype(np.intp)
+        parts = bags.texts * len(lengths) + kinds
+        weights *= lengths[kinds] / np.sqrt(np.bincount(parts, weights * weights))[parts]
+        return rows[known].astype(np.int32), weights[known].astype(np.float32), bags.texts[known]
 
 
 class Encoded(NamedTuple):
@@ -51,8 +58,9 @@ class Encoded(NamedTuple):
     instructions: Floats  # (width,)
     options: Floats  # (options, width)
 
-    def logits(self, state: Floats) -> Floats:
-        return self.options @ np.maximum(state + self.instructions, 0)
+    def logits(self, states: Floats) -> Floats:
+        """For one state's vector, or a row of them. Each is its own product, so a batch cannot change an answer."""
+        return (self.options @ np.maximum(states + self.instructions, 0)[..., None])[..., 0]
 
 
 @dataclass(frozen=True)
@@ -67,6 +75,12 @@ class Network:
         """A text's vector, and about what share of the text is in the vocabulary."""
         rows, weights = self.vocabulary.weigh(bag)
         return weights.astype(np.float64) @ self.table[rows], float(weights @ weights)
+
+    def read_states(self, texts: Sequence[str]) -> tuple[Floats, Floats]:
+        """As `read`, with a row for each text."""
+        rows, weights, owners = self.vocabulary.weigh_all(bags(texts), _STATE_LENGTHS)
+        vectors = coo_array((weights, (owners, rows)), (len(texts), len(self.table))) @ self.table
+        return vectors, np.bincount(owners, weights * weights, len(texts)).astype(float)
 
     def encode(self, question: Sequence[Bag]) -> Encoded:
         vectors = np.array([self.embed(bag) for bag in question])

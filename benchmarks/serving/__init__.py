@@ -1,0 +1,1 @@
+"""Served policies under load."""
