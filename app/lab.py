@@ -4,7 +4,7 @@ import copy
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
@@ -16,7 +16,7 @@ from .backends.handle import FAILED_FOR_VISITORS, ModelHandle
 from .backends.loading.discovery import discover
 from .backends.remote.usage import counting
 from .backends.scheduling import ServedTraffic
-from .decisions import Decision, Json, Limits, Result, parse_decision, to_json
+from .decisions import Decision, Json, Limits, Question, Result, parse_decision, to_json
 from .decisions.answers import answers_from
 from .errors import InputError, ModelError, Stopped, explain, unknown
 from .settings import Settings, load_settings, split_commas
@@ -156,6 +156,10 @@ class Lab:
 
     def trained_on(self, key: str) -> frozenset[int]:
         return self._backend(self._handle(key)).trained_on
+
+    def questions(self, key: str) -> Mapping[str, Question]:
+        """Those that the model was trained for, by name."""
+        return self._backend(self._handle(key)).questions
 
     # Loading
 

@@ -47,6 +47,7 @@ class Settings(BaseSettings):
 
     device: Annotated[Literal["auto", "cuda", "cpu"], AnyCase] = "auto"
     engine: Annotated[Literal["auto", "exact", "reference"], AnyCase] = "auto"
+    precision: Annotated[str, AnyCase] = ""
     dlab_bind: str = "127.0.0.1"
     dlab_listen: str = ""
     dlab_hosts: Words = []
@@ -60,6 +61,10 @@ class Settings(BaseSettings):
     default_model: str = ""
     trusted_modeling_sha256: Words = []
     lightdec_variant: Annotated[Literal["fp16", "int8"], AnyCase] = "fp16"
+
+    audit_rate: float = Field(0.02, ge=0, le=1)
+    audit_days: float = Field(30, ge=0)
+    alarm_webhook: SecretStr | None = None  # its address is often its password
 
     max_body_bytes: PositiveInt = 262_144
     max_upload_bytes: PositiveInt = 104_857_600
@@ -95,14 +100,17 @@ class Settings(BaseSettings):
             raise ValueError("It must differ from DLAB_KEY")
         return SecretStr(text)
 
+    @field_validator("alarm_webhook")
+    @classmethod
+    def _web_address(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not url.get_secret_value().startswith(("http://", "https://")):
+            raise ValueError("It must start with http:// or https://")
+        return url
+
     @property
     def reachable(self) -> bool:
         """Whether other people can reach the lab: on a Space, on a network, or through a reverse proxy."""
         return bool(self.space_id) or not all(map(is_loopback, [self.dlab_bind, *self.dlab_hosts]))
-
-    @property
-    def shared(self) -> bool:
-        return self.reachable
 
     @property
     def trained_dir(self) -> Path:

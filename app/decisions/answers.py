@@ -14,6 +14,7 @@ from .questions import Decision, Question, QuestionType
 
 Measure = Literal["top_prob", "entropy_conf", "laya_conf"]
 MEASURES: tuple[Measure, ...] = get_args(Measure)
+USUAL_THRESHOLD = 0.8  # where nothing has been certified
 _PARTS = 1e6  # probabilities are given to six decimals
 
 

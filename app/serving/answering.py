@@ -7,20 +7,20 @@ from ..decisions import Decision, Result
 from ..errors import ModelError
 from ..lab import Lab
 from .policy import Policy
-from .walking import Outcome, Walk, walk
+from .walking import Outcome, Walk, changes, walk
 
 
 def follow(lab: Lab, policy: Policy, decisions: Sequence[Decision]) -> list[Outcome | ModelError]:
     """An outcome for each decision, or the reason why no model could answer it. The models must be loaded."""
-    identities = _identities(lab, policy)
-    outcomes = _drive(lab, [walk(policy, decision, identities) for decision in decisions])
-    if _identities(lab, policy) != identities:
+    changed = _changes(lab, policy)
+    outcomes = _drive(lab, [walk(policy, decision, changed) for decision in decisions])
+    if _changes(lab, policy) != changed:
         raise ModelError(f"A model of {policy.name} was replaced while it answered.", "Try again.")
     return outcomes
 
 
-def _identities(lab: Lab, policy: Policy) -> dict[str, dict[str, str]]:
-    return {key: lab.facts(key).identity for key in policy.models}
+def _changes(lab: Lab, policy: Policy) -> dict[str, str]:
+    return changes(policy, {key: lab.facts(key) for key in policy.models})
 
 
 def _drive(lab: Lab, walks: list[Walk]) -> list[Outcome | ModelError]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..analysis.certificate import Route, Step, why_short
+from ..backends.base import Facts
 from ..decisions import Answer, Decision, Json, Question, Result
 from ..errors import ModelError
 from .policy import Policy
@@ -29,13 +30,17 @@ Walk = Generator[tuple[str, Decision], Result, Outcome]
 """One call's way through its steps. It yields a model's key and what to ask it, and is sent the result."""
 
 
-def walk(policy: Policy, decision: Decision, identities: Mapping[str, Mapping[str, str]]) -> Walk:
-    """`identities` has the `Facts.identity` of each of the policy's models, as it is loaded now."""
-    changed = {
-        key: " and ".join(part for part in then if identities[key].get(part) != then[part])
+def changes(policy: Policy, facts: Mapping[str, Facts]) -> dict[str, str]:
+    """By model, what is no longer as it was certified."""
+    return {
+        key: " and ".join(part for part, now in facts[key].identity.items() if then.get(part) != now) or "identity"
         for key, then in policy.models.items()
-        if identities[key] != then
+        if not facts[key].matches(then)
     }
+
+
+def walk(policy: Policy, decision: Decision, changed: Mapping[str, str]) -> Walk:
+    """`changed` is what `changes` gives for the policy's models, as they are loaded now."""
     state = policy.prepare(decision.state)
     routes = policy.route(Decision(state, decision.questions))
     routes = {name: _unless_void(policy, route, changed) for name, route in routes.items()}

@@ -34,6 +34,7 @@ POST /api/jobs/{job_id}/cancel
 POST /api/uploads
 POST /api/preview
 POST /api/runs
+POST /api/runs/plan
 GET /api/runs
 GET /api/runs/{run_id}
 DELETE /api/runs/{run_id}
@@ -43,6 +44,13 @@ GET /api/runs/{run_id}/cases
 GET /api/runs/{run_id}/cases/{number}
 GET /api/runs/{run_id}/export
 GET /api/runs/{run_id}/cascade
+GET /api/runs/{run_id}/compare/{other}
+POST /api/labelling
+GET /api/labelling
+GET /api/labelling/{job_id}
+DELETE /api/labelling/{job_id}
+GET /api/labelling/{job_id}/{part}
+POST /api/labelling/{job_id}/{action}
 GET /api/environments
 POST /api/plays
 POST /api/plays/preview
@@ -70,6 +78,7 @@ POLICY_ROUTES = f"""
 GET /api/health
 POST /api/policies/{{name}}/decide
 """
+CLIENT_ROUTES = POLICY_ROUTES + "POST /api/policies/{name}/feedback"
 
 SESSION_SECONDS = 30 * 24 * 3600
 _ROLE = "decisionlab.role"
@@ -89,7 +98,7 @@ class Access:
         self._private = not (settings.reachable or settings.dlab_key)
         # Once there is a key, the protocol's clients expect to be refused without one.
         served = POLICY_ROUTES if "policies" in settings.dlab_open else "" if self._keys else PROTOCOL_ROUTES
-        self._routes = {"client": _pattern(POLICY_ROUTES), "visitor": _pattern(VISITOR_ROUTES + served)}
+        self._routes = {"client": _pattern(CLIENT_ROUTES), "visitor": _pattern(VISITOR_ROUTES + served)}
 
     def admit(self, scope: Scope, headers: RawHeaders) -> None:
         """Note the caller's role in `scope`, or refuse the request."""

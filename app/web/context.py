@@ -14,7 +14,7 @@ from starlette.requests import HTTPConnection
 from starlette.types import Scope
 
 from ..decisions import Json, read_json
-from ..errors import Busy, Forbidden, InputError
+from ..errors import Busy, InputError
 from ..lab import Lab
 from ..stopping import Stop
 from ..studies.jobs import Jobs
@@ -49,10 +49,6 @@ class Context:
                     self._services[make] = make(self)
         made: T = self._services[make]
         return made
-
-    def refuse_if_shared(self, action: str) -> None:
-        if self.visitor:
-            raise Forbidden(f"Only the lab's owner can {action}.")
 
     @contextmanager
     def admitted(self, rounds: int = 1) -> Iterator[Stop]:

@@ -46,6 +46,8 @@ class ServedCalls:
         try:
             found = self.names[role].find(name, policies_only)
             if not (target := self._if_ready(found)):
+                if isinstance(found, str) and self._loads_with_the_lab(found):
+                    raise NotReady(f"{found} is still loading.")
                 return await self._loaded(found)
         except LabError as error:
             raise _for_caller(role, error) from None
@@ -72,7 +74,7 @@ class ServedCalls:
 
     async def _walk(self, request: Request, target: Target, decision: Decision, size: int, threshold: float) -> Outcome:
         if target.policy:
-            steps = walk(target.policy, decision, target.identities)
+            steps = walk(target.policy, decision, target.changed)
         else:
             steps = walk_threshold(target.name, threshold, decision)
         watch = _Watch(request, self.settings.max_decide_seconds)
@@ -97,6 +99,10 @@ class ServedCalls:
         if len(facts) < len(_keys(found)):
             return None
         return Target(found, None, facts) if isinstance(found, str) else Target(found.name, found, facts)
+
+    def _loads_with_the_lab(self, key: str) -> bool:
+        """Such a load may take minutes, or wait behind others. One that a call began is waited for."""
+        return self._lab.card(key)["status"] == "loading" and (key not in self._loads or self._loads[key].done())
 
     async def _loaded(self, found: Policy | str) -> Target:
         for key in _keys(found):

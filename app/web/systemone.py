@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
 from ..decisions import Answer, Decision, Json, Limits, Question, parse_questions, parse_state, read_json
+from ..decisions.answers import USUAL_THRESHOLD
 from ..decisions.shapes import parse_as
 from ..errors import InputError, TooLarge, UnknownEncoding, quoted
 from ..serving import DEFAULT_ALIAS, Ruling
@@ -26,7 +27,6 @@ else:
     from backports import zstd
 
 LIMITS = Limits(questions=64, options=255, question_chars=16_000, option_chars=2000)
-USUAL_THRESHOLD = 0.8
 SMALL_BODY_BYTES = 65_536  # parsed on the event loop, and its questions are remembered
 ZSTD_WINDOW_BITS = 23  # the most that HTTP's zstd coding may use (RFC 9659)
 STARTED = datetime.now(UTC).date().isoformat()

@@ -9,6 +9,7 @@ from ..backends.base import Facts
 from ..decisions import Json, write_json
 from ..errors import LabError, NotFound, NotReady, unknown
 from ..serving import DEFAULT_ALIAS, Policy, PolicyStore
+from ..serving.walking import changes
 from .access import Role
 from .context import Context
 
@@ -24,6 +25,10 @@ class Target:
     @cached_property
     def identities(self) -> dict[str, dict[str, str]]:
         return {key: facts.identity for key, facts in self.facts.items()}
+
+    @cached_property
+    def changed(self) -> dict[str, str]:
+        return changes(self.policy, self.facts) if self.policy else {}
 
     @cached_property
     def revision(self) -> str:
@@ -55,8 +60,6 @@ class Names:
             raise NotFound(unknown("policy", name, self._policy_names()))
         if not (card := self._card(name)):
             raise NotFound(unknown("model", name, self._names()))
-        if card["status"] == "loading":
-            raise NotReady(f"{name} is still loading.")
         if card.get("skipped") and self._settings.load_order and name != self._default:
             raise LabError(f"{name} is not loaded, because LOAD_ORDER leaves it out.")
         return name

@@ -13,7 +13,7 @@ from decisionlab.web import guards, queues, served
 from support.checkpoints import TRUSTED, keyword_model
 from support.helpdesk import DESCRIBED, tickets
 from support.mock_http import Reply, mock_server
-from support.server import client
+from support.server import client, wait_until
 
 QUESTIONS = {"team": DESCRIBED}
 DECISION = parse_decision("my parcel", QUESTIONS, Limits())
@@ -80,7 +80,7 @@ def test_a_full_queue_says_when_to_try_again_and_spares_other_models(limit, monk
     async def crowd():
         call = caller(lab)
         running = call("large")
-        await asyncio.to_thread(gate.entered.wait)
+        await asyncio.to_thread(gate.entered.wait, 10)
         waiting = call("large", "x" * (150_000 if limit == "bytes" else 1))
         await asyncio.sleep(0.2)
         refused, other = await call("large"), await call("small")
@@ -97,7 +97,7 @@ async def test_a_served_call_goes_ahead_of_a_study_whose_timing_then_says_so():
     gate = Gate(lab, "large")
     lab.require("small")
     study = asyncio.create_task(asyncio.to_thread(lab.ask, "large", [DECISION]))
-    await asyncio.to_thread(gate.entered.wait)
+    await asyncio.to_thread(gate.entered.wait, 10)
     assert (await caller(lab)("small")).status_code == 200 and not study.done()
     gate.opened.set()
     assert (await study)[0]["contended"]
@@ -113,7 +113,7 @@ def test_a_served_call_cuts_into_a_studys_batch_on_the_same_model(tmp_path):
     gate.entered.clear()
     study = threading.Thread(target=lab.ask, args=("small", [DECISION] * 40))
     study.start()
-    gate.entered.wait()
+    gate.entered.wait(10)
     lab.serve("small", [DECISION] * 3)
     study.join()
     assert sum(gate.sizes) == 44 and gate.sizes[-1] != 3
@@ -133,8 +133,7 @@ async def test_a_hanging_server_holds_up_only_its_own_calls():
         Path("models.toml").write_text(f'[far]\ntype = "systemone"\nurl = "{server.url}"\n')
         call = caller(Lab())
         hanging = [call("far") for _ in range(50)]
-        while len(server.requests) < 9:
-            await asyncio.sleep(0.01)
+        await asyncio.to_thread(wait_until, lambda: len(server.requests) > 1 or hanging[0].done(), 10)
         assert (await call("small")).status_code == 200
         assert [one.result().text for one in hanging if one.done()] == []
         released.set()
@@ -149,7 +148,7 @@ def test_a_call_past_its_time_limit_is_answered_and_never_reaches_the_model(monk
     async def late():
         call = caller(lab)
         running = call("large")
-        await asyncio.to_thread(gate.entered.wait)
+        await asyncio.to_thread(gate.entered.wait, 10)
         for reply in await asyncio.gather(running, call("large"), call("large")):
             assert reply.json()["detail"]["message"] == "Stopped at the time limit of 0.2 s."
         gate.opened.set()

@@ -76,7 +76,7 @@ def test_who_is_the_owner(settings, headers, is_owner):
 
 def test_a_route_is_closed_unless_it_is_listed(routes):
     http = client(Lab(**KEYS))
-    for headers, listed, refusal in (({}, access.VISITOR_ROUTES, 401), (bearer(POLICY_KEY), access.POLICY_ROUTES, 403)):
+    for headers, listed, refusal in (({}, access.VISITOR_ROUTES, 401), (bearer(POLICY_KEY), access.CLIENT_ROUTES, 403)):
         for method, path in [*routes, ("GET", "/api/added-later")]:
             is_listed = re.sub(r"{\w+}", "", f"{method} {path}") in re.sub(r"{\w+}", "", listed).splitlines()
             if not is_listed and not (path.startswith("/envs/") and not headers):
