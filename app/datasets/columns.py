@@ -68,17 +68,27 @@ class Column:
     def holds_codes(self) -> bool:
         return self._mostly(lambda text: len(text) < 500 and _CODE.fullmatch(text))
 
+    @property
+    def holds_words(self) -> bool:
+        return bool(self.sample) and not (self.holds_dates or self.holds_numbers)
+
+    @cached_property
+    def holds_prose(self) -> bool:
+        varies = len(set(self.texts)) > len(self.texts) / 5
+        return self.mean_words > 3 and varies and self.holds_words and not self.holds_objects
+
     @cached_property
     def holds_objects(self) -> bool:
         return any(isinstance(cell, dict) or _is_list_of_objects(cell) for cell in self.sample)
 
-    @property
+    @cached_property
     def holds_votes(self) -> bool:
         """Whether a list in a cell has one answer for each person who labelled the row."""
-        return bool(VOTE_WORDS.intersection(self.words))
+        return bool(VOTE_WORDS.intersection(self.words)) and any(isinstance(cell, list) for cell in self.sample)
 
-    def is_within(self, other: "Column") -> bool:
-        return self is other or (self.parent is not None and self.parent.is_within(other))
+    @cached_property
+    def ancestors(self) -> list["Column"]:
+        return [self.parent, *self.parent.ancestors] if self.parent else []
 
     def _mostly(self, test: Callable[[str], object]) -> bool:
         some = self.texts[:: len(self.texts) // 30 + 1]
@@ -94,6 +104,12 @@ class Columns(list[Column]):
 
     def inside(self, parent: Column) -> list[Column]:
         return [column for column in self if column.parent is parent]
+
+    def apart_from(self, others: Iterable[Column]) -> list[Column]:
+        """The columns that are none of the others, hold none of them, and lie within none."""
+        taken = set(others)
+        holding = taken.union(*(column.ancestors for column in taken))
+        return [column for column in self if column not in holding and taken.isdisjoint(column.ancestors)]
 
     def find(self, *names: str) -> Column | None:
         """The column with the first of these names, whatever its letter case and spacing."""

@@ -66,9 +66,11 @@ def _top_position(rows: Rows) -> int:
 
 
 def _familiar(row: list[str], rows: Rows) -> int:
-    count = len(KNOWN_NAMES.intersection(map(fold, row)))
-    is_label = count == 1 and (any(map(_is_prose, row)) or any(map(is_date, row)))  # a label can be "question" too
-    return 0 if is_label or _repeats(row, rows) else count
+    """How many of its cells are familiar names. A label can be "question" too, but comes again or stands by prose."""
+    others = [other for other in rows if other != row]
+    names = [(index, cell) for index, cell in enumerate(row) if fold(cell) in KNOWN_NAMES]
+    count = sum(all(other[index : index + 1] != [cell] for other in others) for index, cell in names)
+    return 0 if count == 1 and row != rows[0] and any(_is_prose(cell) or is_date(cell) for cell in row) else count
 
 
 def _is_prose(cell: str) -> bool:
@@ -84,12 +86,12 @@ def _repeats(row: list[str], rows: Rows) -> bool:
 def _is_data(row: list[str], below: Rows) -> bool:
     if row[0] in ("", "0") and len(row) > 1 and row[1:] == [str(n + (row[0] == "0")) for n in range(len(row) - 1)]:
         return False  # pandas numbers columns that have no names
+    if _familiar(row, [row, *below]) or _heads_numbers(row, below):
+        return False
     if len(row) == 1:
         return _is_prose(row[0])
     if _repeats(row, below):
-        return len(KNOWN_NAMES.intersection(map(fold, row))) <= len(row) / 2 and not _heads_numbers(row, below)
-    if KNOWN_NAMES.intersection(map(fold, row)) or _heads_numbers(row, below):
-        return False
+        return True
     columns = [[other[index] for other in below if other[index:] and other[index]] for index in range(len(row))]
     return any(map(_is_prose, row)) and all(map(_is_like, row, columns))
 

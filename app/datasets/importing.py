@@ -1,6 +1,9 @@
 """A user's file as a data set, and as a preview in which to correct how it is read."""
 
+import gc
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -9,10 +12,10 @@ from typing import Literal
 from ..decisions import RUN_LIMITS, Case, Json, as_text, wire_questions
 from ..errors import InputError
 from .builtin import EXAMPLE, demo_dataset, example_notes
+from .candidates import Candidate, Part
 from .columns import Column
 from .dataset import Dataset, dataset
 from .files import read_file
-from .layout import Candidate, Part
 from .matching import question_name
 from .options import File, ImportOptions
 from .reader import CaseReader
@@ -35,6 +38,19 @@ def read_dataset(file: File, options: ImportOptions = _DEFAULTS) -> Dataset:
     return load_cases(read_file(path), name, options)
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Reading makes millions of objects and next to no garbage. Searching them for cycles took a third of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def load_cases(data: bytes, name: str, options: ImportOptions = _DEFAULTS) -> Dataset:
     reader = CaseReader(read_table(data, name, options, lenient=True), options)
     return dataset(name, reader.cases(), notes=example_notes(data) + reader.notes, source=reader.source())
@@ -69,6 +85,7 @@ class Preview:
     candidates: list[Candidate]
 
 
+@_collector_paused()
 def preview(data: bytes, name: str, options: ImportOptions = _DEFAULTS) -> Preview:
     reader = CaseReader(read_table(data, name, options, lenient=True), options)
     table, layout, cases, problem = reader.table, reader.layout, [], None

@@ -27,7 +27,7 @@ _MEANINGLESS = re.compile(r"label (text|name)|(v|x|col|column|field|unnamed:) ?\
 
 
 def question_name(column: Column) -> str:
-    parts = column.name.split(".") if column.parent else [column.name]
+    parts = column.name.split(".") if column.parent or column.holds_votes else [column.name]
     telling = [part for part in parts if fold(part) not in _CONTAINERS] if column.named else []
     name = " ".join(telling[-1].lower().split()).lstrip("_") if telling else ""
     return name[: RUN_LIMITS.option_chars] or "label"

@@ -69,12 +69,11 @@ REPLY_NAMES = names(
 
 # These say "the right answer"; the next only say what kind of thing a column holds.
 LABEL_NAMES = names(
-    "label labels label_text label_name expected gold ground_truth truth class target cats accept choices klasse "
-    "etiqueta"
+    "label labels label_text label_name expected gold ground_truth truth class target cats accept klasse etiqueta"
 )
 TOPIC_NAMES = names(
     "intent intents category categories sentiment topic topics emotion emotions polarity answer rating stars team "
-    "queue department priority urgency severity stance verdict assistant gpt completion ideal "
+    "queue department priority urgency severity stance verdict assistant annotation completion ideal "
     "kategorie abteilung thema priorität bewertung catégorie categoría"
 )
 TAG_NAMES = names("tags tag domain workflow language split source channel segment")
@@ -84,11 +83,11 @@ DATE_NAMES = names("created received sent submitted opened timestamp date dateti
 METADATA_WORDS = frozenset(
     names(
         "id ids uuid key index idx no nr number count url hash version "
-        "annotator annotators rater worker reviewer labeler labeller user username author assignee reporter creator "
-        "by agent owner status state resolution updated modified due timezone zone location country city land lang "
-        "locale year month day weekday hour length "
-        "pred preds predicted prediction predictions suggestion suggestions suggested model auto guess confidence "
-        "prob probability options drafts fold"
+        "annotator annotators rater worker reviewer labeler labeller user users username author assignee reporter "
+        "creator by agent owner status state resolution updated modified due timezone zone location country city land "
+        "lang locale year month day weekday hour length "
+        "pred preds predicted prediction predictions suggestion suggestions suggested model ai llm gpt auto guess "
+        "confidence prob probability options drafts fold"
     )
 ) | {*DATE_NAMES, "language", "split", "source", "channel"}
 VOTE_WORDS = frozenset(names("annotations annotation responses completions votes annotator annotators"))

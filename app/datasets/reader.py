@@ -53,11 +53,10 @@ class CaseReader:
     def _check_layout(self) -> None:
         if self.layout.unclear:
             raise self.layout.unclear
-        for label in self.layout.labels:
-            for text in self.layout.text:
-                if label.is_within(text) or text.is_within(label):
-                    problem = f"the text and the labels cannot be in the same column, {quoted(text.name)}."
-                    raise InputError(f"{self.table.name}: {problem} Models would read the answer.", ("text_column",))
+        apart = set(self.columns.apart_from(self.layout.labels))
+        if shared := [column for column in self.layout.text if column not in apart]:
+            problem = f"the text and the labels cannot be in the same column, {_names(shared)}."
+            raise InputError(f"{self.table.name}: {problem} Models would read the answer.", ("text_column",))
 
     def _note_columns(self) -> None:
         layout = self.layout

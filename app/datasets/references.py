@@ -172,6 +172,8 @@ class References:
             self.notes.append(
                 f"A row can have several labels in {quoted(column.name)}, so each is a yes-or-no question."
             )
+            if None in labels.rows:
+                self.notes.append("A row whose cell is empty counts as not labelled. Write [] where no label applies.")
         if all(question.type == "choice" or labels.several for question in questions.values()):
             self.notes += typo_notes(counts)
         return {name: (name if labels.several else None, question) for name, question in questions.items()}

@@ -50,6 +50,8 @@ def read(columns, **options):
         ("instruction:prose, response:reply, intent:words", "instruction", "intent"),
         ("premise:prose, hypothesis:reply, gold_label:words", "premise,hypothesis", "gold_label"),
         ("Ticket Subject:prose, Ticket Description:reply, Queue:words", "Ticket Subject,Ticket Description", "Queue"),
+        ("review:prose, helpful_votes:codes, expected_days:codes, llm_label:other, label:words", "review", "label"),
+        ("review:prose, helpful_votes:codes, ai_label:other, sentiment:words", "review", "sentiment"),
         ("title:prose, text:reply, subject:words", "title,text", "subject"),
     ],
 )
@@ -67,6 +69,7 @@ def test_columns_are_chosen_on_evidence_in_any_order(columns, text, labels):
         ("text:prose, status:words, created:date", "label_column", ["status"]),
         ("text:prose, label:empty, product:words", "label_column", ["label", "product"]),
         ("id:id, text:prose, is_retweet:flag, author:other, time:date", "label_column", ["is_retweet", "author"]),
+        ("code:id, size:codes, colour:other, label:words", "text_column", ["code", "size", "colour"]),
         ("first:prose, second:reply, label:words", "text_column", ["first", "second"]),
     ],
 )
@@ -119,6 +122,25 @@ def test_the_label_of_several_people_is_their_majority_and_never_a_suggestion():
     assert answers(records) == [("Text 0", {"topic": "a"}), ("Text 1", {}), ("Text 2", {"topic": "b"})]
 
 
+def test_what_a_labelling_tool_keeps_beside_the_answer_is_not_the_label():
+    def task(n):
+        result = {"from_name": "topic", "origin": ["manual", "prediction"][n % 2], "value": {"choices": ["abc"[n % 3]]}}
+        done = {"result": [result], "ground_truth": False, "task": n % 2}
+        return {"data": {"text": f"Text {n}"}, "annotations": [done], "predictions": [done], "total_annotations": n % 2}
+
+    assert answers(map(task, range(9)))[1] == ("Text 1", {"topic": "b"})
+    flat = [
+        {
+            "text": f"Text {n}",
+            "topic.responses": ["ab"[n % 2]] * 2,
+            "topic.responses.users": ["x", "y"],
+            "topic.suggestion": "ba"[n % 2],
+        }
+        for n in range(4)
+    ]
+    assert answers(flat)[0] == ("Text 0", {"topic": "a"})
+
+
 def test_a_conversation_is_read_up_to_its_answer():
     def chat(answer):
         turns = [("human", "Hi"), ("gpt", "Hello"), ("human", f"Order {len(answer)} is late"), ("gpt", answer)]
@@ -134,6 +156,11 @@ def test_an_answer_never_ends_up_inside_the_state():
     assert answers(records)[0] == ("The text of case 0", {"label": "a"})
     with pytest.raises(InputError, match="Models would read the answer"):
         answers(records, text_column="input", label_column="label")
+
+
+def test_a_state_that_is_an_object_stays_whole_beside_its_label():
+    records = [{"state": {"body": f"Case {n}", "priority": "ab"[n % 2]}, "label": "xyz"[n % 3]} for n in range(9)]
+    assert answers(records)[0] == (records[0]["state"], {"label": "x"})
 
 
 def test_one_label_that_is_accepted_or_rejected_is_yes_or_no():

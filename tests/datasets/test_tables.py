@@ -98,6 +98,8 @@ def test_a_workbook_gives_its_fullest_sheet_with_the_rows_numbered_as_in_excel()
             ["Frage", "Art"],
             [["Hallo", "x"], ["Wo ist es denn?", "question"]],
         ),
+        ("text,spam\nhi,spam\nho,ham\n", ["text", "spam"], [["hi", "spam"], ["ho", "ham"]]),
+        ("hi,question\nho,question\n", ["column 1", "column 2"], [["hi", "question"], ["ho", "question"]]),
         ("Stand:;Mai\nFrage;Art\nHallo, du;x\n", ["Frage", "Art"], [["Hallo, du", "x"]]),
         ("text,tag,tag\nhi,a\nho,b,c\n", ["text", "tag", "tag (2)"], [["hi", "a", ""], ["ho", "b", "c"]]),
     ],

@@ -7,6 +7,7 @@ import { Draft } from "../../lib/drafts.js";
 import { navigate } from "../../lib/router.js";
 import { getStatus } from "../../lib/status.js";
 import { button, checkbox, field, select, setBusy } from "../../ui/controls.js";
+import { confirmDialog } from "../../ui/dialog.js";
 import { errorNotice, loading, showError } from "../../ui/feedback.js";
 import { card } from "../../ui/layout.js";
 import { modelPicker } from "../../ui/model-picker.js";
@@ -93,11 +94,21 @@ export function launchCard(upload, signal, source = () => ({ upload })) {
     setBusy(start, true);
     fill(outcome, loading("Starting"));
     try {
-      navigate(["runs", (await post("/api/runs", { ...source(), models, ...terms }, { signal })).run_id]);
+      const body = { ...source(), models, ...terms };
+      if (await mayLeave(body)) return navigate(["runs", (await post("/api/runs", body, { signal })).run_id]);
+      fill(outcome);
     } catch (error) {
       if (!isAbort(error)) showError(outcome, error, element);
-      setBusy(start, false);
     }
+    setBusy(start, false);
+  }
+
+  /** Before a remote model is asked, the user hears which host gets how many calls. @param {{models: string[]}} body */
+  async function mayLeave(body) {
+    const status = await getStatus();
+    if (!body.models.some((key) => status.models[key]?.remote)) return true;
+    const { sentence } = await post("/api/runs/plan", body, { signal });
+    return !sentence || confirmDialog("Send these rows to another machine?", sentence, "Send and run");
   }
 
   /** @param {Preview | null} preview */
