@@ -13,7 +13,17 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 from pydantic import BaseModel, Field
 
-from ..decisions import Answer, Decision, Json, Measure, Question, confidence, parse_questions, prepare_state
+from ..decisions import (
+    Answer,
+    Decision,
+    Json,
+    Measure,
+    Question,
+    confidence,
+    parse_questions,
+    prepare_state,
+    state_hash,
+)
 from .arrays import Flags, Floats, Ints
 from .items import NO_LIMITS, Answers, Items
 from .shapes import InputShape, StateShape
@@ -117,6 +127,8 @@ class Certificate(BaseModel):
     inputs: InputShape | None = None  # None where the sample is no longer known
     rules: list[Rule]
     refusals: list[Refusal] = []
+    # The `state_hash` of common texts that the sample left out as trained on, and that a model gets wrong.
+    disputed_states: list[str] = []  # as decimal text, since JavaScript would round them
 
     def prepare(self, state: Json) -> Json:
         """The state as the run's model would have read it."""
@@ -126,7 +138,7 @@ class Certificate(BaseModel):
     def route(self, decision: Decision) -> dict[str, Route]:
         """For each question of a call whose state has been prepared."""
         entries = {name: self._entry(name, question) for name, question in decision.questions.items()}
-        mismatch = self._mismatch(StateShape.of(decision.state))
+        mismatch = self._mismatch(StateShape.of(decision.state)) or self._disputed(decision.state)
         routes = {}
         for name, entry in entries.items():
             if entry is None or isinstance(entry.outcome, Refusal):
@@ -152,6 +164,7 @@ class Certificate(BaseModel):
         """What serving would do with every item of a run."""
         acted, wrong = np.zeros((2, len(items)), bool)
         fits = np.array([not self._mismatch(shape) for shape in items.shapes], bool)[items.shape][items.case]
+        fits &= ~np.isin(items.states, list(self._disputed_hashes))[items.case]
         for rule, rows in self.rows_by_rule(items):
             together = np.bincount(items.case[rows])[items.case[rows]]
             rows = rows[fits[rows] & (together <= (rule.most_at_once or math.inf))]
@@ -165,6 +178,15 @@ class Certificate(BaseModel):
 
     def _mismatch(self, shape: StateShape) -> str | None:
         return self.inputs.mismatch(shape) if self.inputs else None
+
+    def _disputed(self, state: Json) -> str | None:
+        if self._disputed_hashes and state_hash(state) in self._disputed_hashes:
+            return "A model was trained on this text, but its answer differs from a label in the certified file."
+        return None
+
+    @cached_property
+    def _disputed_hashes(self) -> frozenset[int]:
+        return frozenset(map(int, self.disputed_states))
 
     @cached_property
     def _entries(self) -> dict[str, list[_Entry]]:

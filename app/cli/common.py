@@ -10,7 +10,9 @@ import typer
 if TYPE_CHECKING:
     from ..studies.jobs import Progress
 
-ModelsOption = Annotated[str, typer.Option("--models", help="Model keys, separated by commas.", show_default="all")]
+ModelsOption = Annotated[
+    str, typer.Option("--models", help="Model keys, separated by commas.", show_default="all local ones")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 
 # Users' text must not steer the terminal.
