@@ -19,8 +19,8 @@ MOST_CENTRES = 10_000
 _MOST_CENTRES_IN_A_FOLD = 4000
 _SHARPNESS = 1.2  # the scale of a plain text's vector
 _PENALTIES = (0.12, 0.6, 2.0)  # the larger suit noisy labels
-# Scores lie closer together the less a head has learnt: from names, from names moved to texts, and from examples.
-_NAMES_TEMPERATURE, _MOVED_TEMPERATURE, _USUAL_TEMPERATURE = 0.06, 0.08, 0.1
+_USUAL_TEMPERATURE = 0.1
+_NAMES_TEMPERATURE = 0.07  # scores from names alone lie closer together
 _TRUST = 3
 
 
@@ -81,7 +81,7 @@ def fit_head(
 
     report(FOLDS / (FOLDS + 2))
     in_scope = targets.any(1)
-    usual = _USUAL_TEMPERATURE if examples else _MOVED_TEMPERATURE if unlabelled else _NAMES_TEMPERATURE
+    usual = _USUAL_TEMPERATURE if examples or unlabelled else _NAMES_TEMPERATURE
     best, temperature = _best_penalty(scores[in_scope], targets[in_scope], usual)
     familiar = familiarity(scores[:, best], nearest)
     floor = fit_floor(familiar[in_scope], familiar[~in_scope])
@@ -91,13 +91,17 @@ def fit_head(
 
 
 def _best_penalty(scores: Floats, targets: Floats, usual: float) -> tuple[int, float]:
-    """The index of the one whose calibrated answers have the least squared error, and its temperature."""
+    """Its index and its temperature. A larger one must lower the answers' squared error by more than chance would."""
     tried = []
     for index in range(len(_PENALTIES)):
         logits = logits_of(scores[:, index])
         temperature = fit_temperature([(logits, targets)], usual, _TRUST)
-        tried.append((np.square(softmax(logits / temperature) - targets).sum(), index, temperature))
-    return min(tried)[1:]
+        tried.append((np.square(softmax(logits / temperature) - targets).sum(1), temperature))
+    best = 0
+    for index, (errors, _) in enumerate(tried):
+        gains = tried[best][0] - errors
+        best = index if gains.sum() > 1.5 * np.linalg.norm(gains) else best
+    return best, tried[best][1]
 
 
 def _cannot_judge(question: Question, named: np.ndarray, shown: np.ndarray) -> str:

@@ -1,0 +1,1 @@
+"""The family `embed` beside its rivals: `accuracy` on public data, and `speed`."""
