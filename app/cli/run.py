@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -22,6 +23,7 @@ def run(
     file: Annotated[str, typer.Argument(help=f"{FORMATS}; or demos, or example.")],
     reading: "ImportOptions",
     models: ModelsOption = "",
+    train: Annotated[bool, typer.Option("--train", help="Also train a model on the file, and compare it.")] = False,
     name: Annotated[str, typer.Option(help="What to call the run.", show_default="the file's name")] = "",
     limit: LimitOption = None,
     seed: SeedOption = 0,
@@ -49,14 +51,20 @@ def run(
     from ..lab import Lab
     from ..store import open_store
     from ..studies.model_set import open_models
-    from ..studies.runs import compare, report
+    from ..studies.runs import compare, entrants, report
     from .reporting import show_comparison
 
     terms, lab = compare.terms_of(max_error, measure, seed, protect or ()), Lab()
-    options, data = compare.RunOptions(terms, name, limit, fresh or gate), read_dataset(file, reading)
+    options = compare.RunOptions(terms, name, limit, fresh or gate)
+    if train and (gate or ray):
+        raise InputError("--train makes a new model on this machine, so it goes with neither --gate nor --ray.")
+    data = entrants.read_for_run(lab, models, partial(read_dataset, file), reading, train)
     compare.check_terms(data, terms)
     _check_gate(gate, threshold, min_coverage, data)
-    wanted = _gated_models(lab, models) if gate else models
+    wanted: Models = _gated_models(lab, models) if gate else models
+    if train:
+        with progress_bar() as progress:
+            wanted, data = entrants.with_trained_model(lab, models, data, terms, progress)
     with open_store(lab.settings) as store:
         load_here(lab, wanted, ray)
         with open_models(lab, wanted, ray) as model_set:

@@ -10,13 +10,16 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import BaseModel, Field
 
+from ..datasets import Dataset
 from ..decisions import Json, Measure
 from ..decisions.shapes import parse_as
+from ..errors import Forbidden
+from ..lab import Models
 from ..stopping import Stop
 from ..store import in_progress
 from ..studies.jobs import Job, JobState, Progress, Work
 from ..studies.model_set import HostCalls, local_models
-from ..studies.runs import browse, compare, differences, export, probes
+from ..studies.runs import browse, compare, differences, entrants, export, probes
 from ..studies.runs.report import Probed, Report, RunSummary, report, summary
 from ..studies.runs.resume import resume
 from ..studies.runs.stored import comparison
@@ -40,6 +43,7 @@ class NewRun(uploads.Reading, Asked):
     measure: Measure = "top_prob"
     protect: str | list[str] = Field([], max_length=500)
     fresh: bool = False
+    train: bool = False
 
     def run_options(self) -> compare.RunOptions:
         terms = compare.terms_of(self.max_error, self.measure, self.seed, self.protect)
@@ -89,24 +93,39 @@ class _RunJobs:
 
 
 @router.post("/runs", status_code=202)
-def start_run(asked: NewRun, ctx: Ctx) -> StartedRun:
-    options, store = asked.run_options(), store_of(ctx)
+def start_run(asked: NewRun, ctx: Ctx) -> StartedRun | JobState:
+    """With `train`, the reply is a training job. Its result is the reply that comes at once without."""
+    options = asked.run_options()
     ctx.lab.select(asked.models)
-    data = uploads.read_upload(ctx, asked.upload, asked.options())
+    if asked.train and ctx.visitor:
+        raise Forbidden("Only the lab's owner can train a model.")
+    data = _read(asked, ctx)
     compare.check_terms(data, options.terms)
     ctx.jobs.check_room()
-    model_set = local_models(ctx.lab, ctx.lab.require(asked.models))
-    run_id = compare.begin(model_set, store, data, options).id
-    calls = compare.calls_left(model_set, store, run_id).sentence
-    return {**resume_run(run_id, ctx), "calls": calls}
+
+    def begin(models: Models, data: Dataset) -> StartedRun:
+        model_set, store = local_models(ctx.lab, ctx.lab.require(models)), store_of(ctx)
+        run_id = compare.begin(model_set, store, data, options).id
+        calls = compare.calls_left(model_set, store, run_id).sentence
+        return {**resume_run(run_id, ctx), "calls": calls}
+
+    def train_first(progress: Progress) -> StartedRun:
+        return begin(*entrants.with_trained_model(ctx.lab, asked.models, data, options.terms, progress))
+
+    return ctx.jobs.start("train", train_first).describe() if asked.train else begin(asked.models, data)
 
 
 @router.post("/runs/plan")
 def plan_run(asked: NewRun, ctx: Ctx) -> PlannedCalls:
     """What the same body would send to other machines as a run. None of its rows is sent."""
-    data = uploads.read_upload(ctx, asked.upload, asked.options())
-    plan = compare.planned_calls(local_models(ctx.lab, ctx.lab.require(asked.models)), data, asked.run_options())
+    keys = [] if asked.train and not asked.models else ctx.lab.require(asked.models)
+    plan = compare.planned_calls(local_models(ctx.lab, keys), _read(asked, ctx), asked.run_options())
     return PlannedCalls(sentence=plan.sentence, hosts=list(plan.hosts))
+
+
+def _read(asked: NewRun, ctx: Context) -> Dataset:
+    read = partial(uploads.read_upload, ctx, asked.upload)
+    return entrants.read_for_run(ctx.lab, asked.models, read, asked.options(), asked.train)
 
 
 @router.get("/runs")

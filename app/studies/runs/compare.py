@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Unpack
 
 from ...analysis import Items, Terms, pack
@@ -18,6 +19,7 @@ from ...store import Answered, Batch, Run, Store, open_store, prediction_keys
 from ..batches import Turn, take_turns
 from ..jobs import Progress, silent
 from ..model_set import CallPlan, ModelSet, RunModel, open_models, plan_calls
+from .entrants import read_for_run, with_trained_model
 from .report import report, update_headline
 from .stored import COMPARE, About
 
@@ -50,6 +52,7 @@ def run(
     measure: str = "top_prob",
     protect: str | Iterable[str] = (),
     fresh: bool = False,
+    train: bool = False,
     ray: str = "",
     lab: Lab | None = None,
     progress: Progress = silent,
@@ -57,9 +60,11 @@ def run(
 ) -> dict[str, Json]:
     """Compare models on a file, "demos" or "example". Stores the run, and returns what `run --json` prints."""
     options = RunOptions(terms_of(max_error, measure, seed, protect), name, limit, fresh)
-    data = read_dataset(file, import_options(**reading))
-    check_terms(data, options.terms)
     lab = lab or Lab()
+    data = read_for_run(lab, models, partial(read_dataset, file), import_options(**reading), train)
+    check_terms(data, options.terms)
+    if train:
+        models, data = with_trained_model(lab, models, data, options.terms, progress)
     with open_store(lab.settings) as store, open_models(lab, models, ray) as model_set:
         run_id = begin(model_set, store, data, options).id
         if sentence := calls_left(model_set, store, run_id).sentence:

@@ -49,6 +49,7 @@ class Record:
     calibrated_on: int  # out-of-fold answers
     calibration_accuracy: float | None
     disputed: int
+    reasons: list[str]  # why this learner
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ def record_of(data: Dataset, plan: Plan, prepared: Prepared, learnt: Learnt, dis
         calibrated_on=len(right),
         calibration_accuracy=round(sum(right) / len(right), 4) if right else None,
         disputed=disputed,
+        reasons=learnt.reasons,
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ...datasets import Dataset, dataset
-from ...datasets.labels import Matcher
+from ...datasets.matching import Matcher
 from ...decisions import Case, Decision, Question, as_text
 from ...errors import quoted
 
@@ -16,19 +16,13 @@ _NAMES_SHOWN = 8
 def with_own_questions(data: Dataset, models: Mapping[str, Questions], named: bool = True) -> Dataset:
     """`data` as it was read with no questions given, and each model's `Backend.questions` by its key.
 
-    A label column takes the trained question that knows most of its labels; the other labels become out of scope. Rows
-    with no labels take every trained question. Models that the user has not `named` need a closer fit, or any model in
-    the lab could impose itself on a file.
+    A label column takes the trained question that knows most of its labels; the other labels become out of scope.
+    Models that the user has not `named` need a closer fit, or any model in the lab could impose itself on a file.
     """
     own = [(key, name, question) for key, questions in models.items() for name, question in questions.items()]
     asked = data.cases[0].decision.questions
     if not (own and data.source) or data.source.table.find("questions") is not None:
         return data
-    if not asked:
-        posed = {name: question for _, name, question in reversed(own)} if named else {}
-        cases = [replace(case, decision=Decision(case.decision.state, posed)) for case in data.cases]
-        return dataset(data.name, cases, notes=data.notes, source=data.source) if posed else data
-
     columns: dict[str, _Column] = {}
     notes = list(data.notes)
     for name, question in asked.items():

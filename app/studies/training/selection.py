@@ -95,7 +95,7 @@ def _comparison(best: _Trial, other: _Trial) -> str:
     count = max(1, min(len(best.right), len(other.right)))
     own, theirs = (percent(float(np.sum(trial.right[:count])) / count, 1) for trial in (best, other))
     return (
-        f"It kept {best.trainer.title}, which was right on {own} of {count:,} answers in cross-validation, where "
+        f"Training kept {best.trainer.title}, which was right on {own} of {count:,} answers in cross-validation, where "
         f"{other.trainer.title} was right on {theirs}."
     )
 

@@ -10,11 +10,12 @@ from ...errors import InputError
 
 # To certify a 5% bound takes 610 acted-on answers when the true error is 3%, and 120 when it is 1%.
 _USUAL_BOUND, _ANSWERS_WANTED, _PROTECTED_WANTED = 0.05, 650, 120
-_FEWEST_TO_CERTIFY = 59
+_FEWEST_TO_CERTIFY = 72  # without a mistake, for one of two models
 _SKEWED = 0.8  # the commonest label's share from which a certificate protects the others
 _LEARNT_A_LABEL = 10
 _MOST_HELD = 5 / 8
 _FEWEST_TEMPLATES = 20
+_COMMON_SHARE, _COMMON_ROWS = 0.01, 5
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,23 @@ def split_rows(
     if hold_back >= len(pool):
         message = f"Holding back {hold_back:,} rows leaves none to learn from: there are {len(pool):,} different ones."
         raise InputError(message, ("hold_back",))
-    return Split(groups, frozenset(sorted(pool)[:hold_back]))
+    held = frozenset(sorted(pool)[:hold_back])
+    with_mixed = held | _common_and_mixed(cases, groups, max_error)
+    return Split(groups, with_mixed if held and len(with_mixed) < len(pool) else held)
+
+
+def _common_and_mixed(cases: Sequence[Case], groups: Sequence[int], max_error: float) -> set[int]:
+    """Groups that are much of the traffic, and on which any one answer breaks the bound. A draw could miss them."""
+    common = {group for group, rows in Counter(groups).items() if rows >= max(_COMMON_ROWS, _COMMON_SHARE * len(cases))}
+    labels: dict[tuple[int, int, str], Counter[str | None]] = defaultdict(Counter)
+    for group, case in zip(groups, cases, strict=True):
+        for name in (*case.references, *case.out_of_scope) if group in common else ():
+            labels[group, state_hash(case.decision.state), name][case.references.get(name)] += 1
+    wrong: Counter[int] = Counter()
+    for (group, _, _), counts in labels.items():
+        wrong[group] += counts.total() - max(counts.values())
+    sizes = Counter(groups)
+    return {group for group, rows in wrong.items() if rows > max_error * sizes[group]}
 
 
 def _group_hashes(cases: Sequence[Case]) -> list[int]:

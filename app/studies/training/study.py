@@ -62,14 +62,17 @@ def train_file(
 def train_for_run(lab: Lab, data: Dataset, plan: Plan, progress: Progress = silent) -> ModelForRun:
     """A model for a run on `data`, which holds rows back for it. One from the same data and plan is used again."""
     lab.refresh()
-    fingerprint = _fingerprint(data, plan)
-    for key, record in training_records(lab):
-        if record.get("fingerprint") == fingerprint and key in lab.order and lab.load([key]):
-            return ModelForRun(key, [f"{key} was trained on these rows before.", *record["notes"]])
-    folder = free_folder(lab, Path(data.name).stem)
-    check_plan(lab, folder, plan)
-    trained = train_on(lab, data, folder, plan, progress, for_run=True)
-    return ModelForRun(folder.name, [f"Trained {folder.name}.", *trained.notes])
+    records = dict(training_records(lab))
+    same = (key for key, record in records.items() if record.get("fingerprint") == _fingerprint(data, plan))
+    if not (key := next((key for key in same if key in lab.order and lab.load([key])), None)):
+        folder = free_folder(lab, Path(data.name).stem)
+        check_plan(lab, folder, plan)
+        records[key := folder.name] = asdict(train_on(lab, data, folder, plan, progress, for_run=True))
+    record = records[key]
+    notes = [f"{key} was trained on {record['answers']:,} answers from this file.", *record["reasons"]]
+    if record["disputed"]:
+        notes.append(f"It disputes {record['disputed']:,} of their labels, which `decisionlab train` lists.")
+    return ModelForRun(key, notes)
 
 
 def check_plan(lab: Lab, folder: Path, plan: Plan) -> None:
@@ -92,7 +95,7 @@ def train_on(lab: Lab, data: Dataset, folder: Path, plan: Plan, progress: Progre
     record = record_of(data, plan, prepared, learnt, len(disputes))
     notes = list(notes_on(record, learnt))
     reuse = {"fingerprint": _fingerprint(data, plan)} if for_run and not learnt.unavailable else {}
-    key = save_model(lab, learnt.model, folder, asdict(record) | {"notes": notes} | reuse)
+    key = save_model(lab, learnt.model, folder, asdict(record) | reuse)
     listed = disputes[:MOST_DISPUTES_LISTED]
     return Trained(**asdict(record), key=key, folder=str(folder), notes=notes, data_notes=data.notes, disputes=listed)
 
