@@ -86,7 +86,8 @@ def main() -> None:
     batches = {label: partial(answer, decisions) for label, answer in contenders.items()}
     one, many = interleave(singles, options.rounds), interleave(batches, options.rounds)
     for label in contenders:
-        print(f"{label}: one in {1000 * one[label].median / SINGLES:.2f} ms, {BATCH / many[label].median:,.0f} a second")
+        ms, rate = 1000 * one[label].median / SINGLES, BATCH / many[label].median
+        print(f"{label}: one in {ms:.2f} ms; in a batch, {rate:,.0f} a second")
 
 
 if __name__ == "__main__":

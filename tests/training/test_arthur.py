@@ -156,3 +156,8 @@ def test_a_checkpoint_that_cannot_run_says_why(stored, file, old, new, named):
     lab = Lab()
     assert lab.load("stored") == []
     assert named in lab.status()["models"]["stored"]["error"]
+
+
+def test_a_stranger_is_deferred_and_ordinary_states_seldom_are(model):
+    assert [flag["kind"] for flag in ask(model, "The violin needs a new string", TEAM)["flags"]] == ["unfamiliar"]
+    assert np.mean([bool(ask(model, state, TEAM)["flags"]) for state, _, _ in orders(60, seed=1)]) <= 0.1

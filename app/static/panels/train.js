@@ -1,85 +1,102 @@
-/** Trains an Arthur on the file that is on screen. The model joins the lab when it is done. */
+/** Trains a model on the file that is on screen. The model joins the lab when it is done. */
 
-import { get, isAbort, post } from "../lib/api.js";
+import { post } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { compact } from "../lib/format.js";
+import { Draft } from "../lib/drafts.js";
+import { number, percent } from "../lib/format.js";
 import { modelLabel, modelName } from "../lib/models.js";
 import { keysThatAre, refreshStatus, watchStatus } from "../lib/status.js";
 import { field, select } from "../ui/controls.js";
-import { errorNotice, notice } from "../ui/feedback.js";
-import { followJob } from "../ui/job.js";
-import { card } from "../ui/layout.js";
+import { notice } from "../ui/feedback.js";
+import { jobPanel } from "../ui/job.js";
+import { card, disclosure, table } from "../ui/layout.js";
 
-/** @import { Job, Status } from "../lib/types.js" */
+/** @import { Status } from "../lib/types.js" */
+/** @import { Column } from "../ui/layout.js" */
+/** @typedef {{case: string, text: string, label: string, suggested: string, confidence: number}} Dispute */
+/** @typedef {{key: string, notes: string[], disputed: number, disputes: Dispute[]}} Trained */
 
-/** @type {[string, string][]} */
-const TIERS = [
-  ["base", "Base, up to 12M parameters"],
-  ["small", "Small, up to 3M"],
-  ["tiny", "Tiny, up to 0.5M"],
+/** Each value is a learner, and for Arthur a tier. @type {[string, string][]} */
+const LEARNERS = [
+  ["", "The best on this file"],
+  ["embed", "Embed, on a sentence encoder"],
+  ["arthur base", "Arthur, up to 12M parameters"],
+  ["arthur small", "Arthur, up to 3M"],
+  ["arthur tiny", "Arthur, up to 0.5M"],
 ];
-
-/** The job in progress, so that coming back to the view finds it again. @type {string | null} */
-let running = null;
+const NOTE = "Learns these labels on your CPU. Some rows are held back, and a run judges it on those.";
 
 /** @param {{source: () => object, onTrained: (key: string) => void, signal?: AbortSignal}} options `source` names the upload and how to read it */
 export function trainPanel({ source, onTrained, signal }) {
-  const plan = { tier: "base", teacher: "" };
-  const name = h("input", { maxlength: 60, required: true, spellcheck: "false" });
-  const tier = select(TIERS, plan.tier, (chosen) => Object.assign(plan, { tier: chosen }));
-  const teacher = select([], "", (chosen) => Object.assign(plan, { teacher: chosen }));
+  const { upload } = /** @type {{upload: string}} */ (source());
+  const draft = new Draft(`train.${upload}`, { name: "", learner: "", teacher: "", hold_back: "" });
+  const name = draft.bind("name", h("input", { maxlength: 60, spellcheck: "false" }));
+  const learner = draft.bind(
+    "learner",
+    select(LEARNERS, "", () => {}),
+  );
+  const teacher = select([], "", (teacher) => draft.update({ teacher }), { name: "teacher" });
+  const held = draft.bind("hold_back", h("input", { type: "number", min: 0, step: 1, placeholder: "As needed" }));
   const submit = h("button.button", { type: "submit" }, "Train");
-  const outlet = h("div");
+  const job = jobPanel({
+    name: `train.${upload}`,
+    signal,
+    button: submit,
+    async onEnd({ status, result }) {
+      if (status !== "done") return fill(job.element, notice("info", "Cancelled. Nothing was saved."));
+      await refreshStatus();
+      draft.update({ name: "" });
+      name.value = "";
+      fill(job.element, outcome(result));
+      onTrained(result.key);
+    },
+  });
 
-  /** @param {Promise<Job>} started */
-  const follow = async (started) => {
-    submit.disabled = true;
-    try {
-      const job = await started;
-      running = job.id;
-      const { status, result } = await followJob(outlet, job, { signal });
-      if (status === "done") await announce(result);
-      else fill(outlet, notice("info", "Cancelled. Nothing was saved."));
-    } catch (error) {
-      if (isAbort(error)) return;
-      fill(outlet, errorNotice(error));
-    }
-    running = null;
-    submit.disabled = false;
-  };
-  /** @param {{key: string, parameters: number, notes: string[]}} trained */
-  const announce = async ({ key, parameters, notes }) => {
-    await refreshStatus();
-    const headline = h("p.row", modelLabel(key), `has joined the lab, with ${compact(parameters)} parameters.`);
-    fill(outlet, notice("good", headline, h("p.muted", notes.join(" "))));
-    onTrained(key);
-  };
   const onsubmit = (/** @type {Event} */ event) => {
     event.preventDefault();
-    follow(post("/api/train", { ...source(), ...plan, name: name.value }));
+    const [family, tier = ""] = learner.value.split(" ");
+    const plan = { name: name.value.trim() || name.placeholder, learner: family, tier, teacher: teacher.value };
+    const hold_back = held.value === "" ? null : held.valueAsNumber;
+    job.start(post("/api/train", { ...source(), ...plan, hold_back }), `Training ${plan.name}`);
   };
 
-  const fields = [field("Model name", name), field("Size", tier), field("Where a label is missing", teacher)];
+  const fields = [
+    field("Model name", name),
+    field("Learner", learner),
+    field("Rows to hold back", held),
+    field("Where a label is missing", teacher),
+  ];
   const form = h("form.stack", { onsubmit }, h("div.grid.narrow", fields), h("div.row", submit));
-  const body = h("div.stack", form, outlet);
+  const body = h("div.stack", form, job.element);
   watchStatus((status) => {
-    if (status.env.shared)
-      fill(body, notice("info", "A shared lab cannot train. Run DecisionLab on your own computer."));
-    if (!name.value || Object.hasOwn(status.models, name.value)) name.value = freeName(status);
-    fill(teacher, teacherOptions(status, plan.teacher));
-    plan.teacher = teacher.value;
+    if (status.env.shared) fill(body, notice("info", "Only the lab’s owner can train a model."));
+    name.placeholder = freeName(status);
+    fill(teacher, teacherOptions(status, draft.value.teacher));
   }, signal);
-  if (running) follow(get(`/api/jobs/${running}`));
-  const note =
-    "A small network that learns these labels on your CPU. Some rows are held back, and a run judges it on those.";
-  return card({ title: "Train a model", note }, body);
+  return card({ title: "Train a model", note: NOTE }, body);
+}
+
+/** @param {Trained} trained */
+function outcome({ key, notes, disputed, disputes }) {
+  /** @type {Column<Dispute>[]} */
+  const columns = [
+    { label: "Case", cell: (one) => one.case },
+    { label: "Text", cell: (one) => one.text },
+    { label: "Its label", cell: (one) => one.label },
+    { label: "The model says", cell: (one) => `${one.suggested}, ${percent(one.confidence)}` },
+  ];
+  const summary = `Labels to look at again: ${number(disputes.length)}${disputed > disputes.length ? " surest" : ""}`;
+  return [
+    notice("good", h("p.row", modelLabel(key), "has joined the lab."), h("p.muted", notes.join(" "))),
+    disputed > 0 && disclosure(summary, table("Disputed labels", columns, disputes)),
+  ];
 }
 
 /** @param {Status} status */
 function freeName({ models }) {
   let count = 1;
-  while (Object.hasOwn(models, `arthur_${count}`)) count++;
-  return `arthur_${count}`;
+  while (Object.hasOwn(models, `model_${count}`)) count++;
+  return `model_${count}`;
 }
 
 /** @param {Status} status @param {string} chosen */
