@@ -5,6 +5,7 @@ Those that bring code need `TRUSTED_MODELING_SHA256=TRUSTED`. Only `keyword_mode
 
 import hashlib
 import json
+import re
 import shutil
 import string
 from pathlib import Path
@@ -102,6 +103,9 @@ def tiny_encoder(folder, words=(), kind="bert", pooling="mean", window=64, promp
     from tokenizers import BertWordPieceTokenizer
     from transformers import AutoConfig, AutoModel
 
+    from decisionlab.backends.families.embed.encoder import UNRELATED
+
+    words = [*words, *re.findall(r"\w+", " ".join(UNRELATED).lower())]  # the lab takes its scale from these
     signs = string.ascii_lowercase + string.digits + string.punctuation
     pieces = dict.fromkeys(["[CLS]", "[PAD]", "[SEP]", "[UNK]", *signs, *(f"##{sign}" for sign in signs), *words])
     sizes = {"hidden_size": 96, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}

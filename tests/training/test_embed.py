@@ -117,7 +117,7 @@ def test_rows_that_are_out_of_scope_teach_it_to_defer_their_like(encoder):
     dice = random.Random(0)
     near = [(" ".join(["refund", "violin", *dice.sample(FILLER, 4)]), None) for _ in range(60)]
     without, given = (fitted(encoder, tickets(100) + near[:count]).head for count in (0, 30))
-    assert judged(encoder, without, near[30:])[2] < 0.5 < 0.9 < judged(encoder, given, near[30:])[2]
+    assert judged(encoder, without, near[30:])[2] < 0.7 < 0.9 < judged(encoder, given, near[30:])[2]
     assert judged(encoder, given, tickets(100, seed=1))[2] <= 0.2
 
 

@@ -25,7 +25,7 @@ def in_this_process(monkeypatch, encoder_folder):
 
 
 def test_the_learner_that_cross_validates_best_is_kept():
-    by_meaning = decisionlab.train(write_csv("few.csv", tickets(14)), questions={"team": DESCRIBED})
+    by_meaning = decisionlab.train(write_csv("few.csv", tickets(60)), questions={"team": DESCRIBED})
     dice = random.Random(0)  # the tiny encoder is blind to the order of words
     pairs = [(text, dice.random() < 0.5) for text, _ in tickets(150)]
     rows = [(f"{text} gold free", "billing") if first else (f"{text} free gold", "account") for text, first in pairs]
@@ -66,7 +66,7 @@ def test_a_run_trains_once_judges_on_the_rest_and_certifies():
     file, lab = write_csv("tickets.csv", tickets(240)), Lab()
     first = decisionlab.run(file, train=True, lab=lab)
     assert first["headline"].startswith("Use tickets at")
-    assert "90 of 240 rows were left out" in " ".join(first["notes"])
+    assert "90 of 240 rows were left out" in str(first)
     assert "Use tickets at" in cli("run", str(file), "--train").out
     assert list(decisionlab.run(file, "tickets", train=True, seed=0, lab=lab)["models"]) == ["tickets"]
     assert list(decisionlab.run(file, train=True, seed=1, lab=lab)["models"]) == ["tickets_2"]

@@ -28,7 +28,7 @@ MOST_TOKENS = 16_384  # of one text
 _LONGEST_PIECE = 512  # attention's cost grows with the square, and a mean of long pieces is no sharper
 _STATES_AT_ONCE = 1024
 _UNKNOWN_SHARE = 0.25
-_UNRELATED = (
+UNRELATED = (
     "The river froze early this year.",
     "How do I reset the router?",
     "Two eggs, flour and a pinch of salt",
@@ -81,7 +81,7 @@ class Encoder:
         self.network = Network(folder, config, settings, unpooled)
         # Some encoders put all texts close together.
         self.scale = 1.0
-        unrelated = self.embed_texts(_UNRELATED)
+        unrelated = self.embed_texts(UNRELATED)
         self.scale = float(len(unrelated) / (len(unrelated) - 1) * unrelated.var(0).sum()) ** -0.5
 
     def embed(self, states: Sequence[Json]) -> list[Embedding]:
