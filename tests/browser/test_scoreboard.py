@@ -35,14 +35,14 @@ def test_all_demos_are_ranked_as_python_ranks_them_at_any_threshold(page):
     cases = demo_dataset().cases
     items = Items.of(cases)
     results = {key: [line["result"] for line in answers if line["model"] == key] for key in ("alpha", "beta")}
-    results = {key: Answers.of(items, cases, each) for key, each in results.items()}
+    results = {key: Answers.of(items, each) for key, each in results.items()}
     expect(page.get_by_text("47 demos, 54 references")).to_be_visible()
 
     with requests_during(page) as requests:
         for threshold, measure in [(0.8, "top_prob"), (0.55, "top_prob"), (0.3, "entropy_conf")]:
             page.get_by_label("Threshold").fill(str(threshold))
             page.get_by_label("Confidence means").select_option(measure)
-            scores = {key: agentic_score(items, results[key], threshold, measure)["score"] for key in results}
+            scores = {key: agentic_score(items, results[key], threshold, measure).score for key in results}
             ranked = sorted(scores, key=scores.get, reverse=True)
             statistics, step = last["summary"]["measures"][measure], round(threshold * 100)
             intervals = [statistics["intervals"][key][step] for key in ranked]
@@ -56,7 +56,7 @@ def test_all_demos_are_ranked_as_python_ranks_them_at_any_threshold(page):
 
     page.get_by_label("Confidence means").select_option("top_prob")
     page.get_by_label("Threshold").fill("1")
-    idle = max(agentic_score(items, answers, 1, "top_prob")["score"] for answers in results.values())
+    idle = max(agentic_score(items, answers, 1, "top_prob").score for answers in results.values())
     expect(page.locator(".ranking li").first).to_contain_text(f"0 of 54 answers. Never acting would score {idle:.1f}")
     page.get_by_label("Threshold").fill("0.5")
 

@@ -1,12 +1,12 @@
 /** What each chain of models handles, against its time a case. Higher and further left is better. */
 
 import { svg } from "../lib/dom.js";
-import { milliseconds, percent } from "../lib/format.js";
+import { milliseconds, percent, threshold } from "../lib/format.js";
 import { modelMarker, modelName } from "../lib/models.js";
 import { hitArea, linePath, mark, plot } from "./basics.js";
 
-/** @typedef {{model: string, threshold: number, share?: number}} Step */
-/** @typedef {{steps: Step[], coverage: number, error: number | null, ms: number, certified: boolean, frontier?: boolean}} Chain */
+/** @import { Chain } from "../lib/server-types.js" */
+/** @typedef {import("../lib/server-types.js").Step} Step */
 
 const QUICKEST_MS = 0.05;
 const MARKER_GAP = 11;
@@ -56,7 +56,7 @@ function chainMark(chain, [x, y]) {
 
 /** @param {Chain} chain */
 function describe({ steps, coverage, error, ms, certified }) {
-  const order = steps.map(({ model, threshold }) => `${modelName(model)} at ${threshold}`).join(", then ");
+  const order = steps.map((step) => `${modelName(step.model)} at ${threshold(step.threshold)}`).join(", then ");
   const figures = `handles ${percent(coverage)}, is wrong on ${percent(error, 1)} of those, takes ${milliseconds(ms)}`;
   return `${order}: ${figures}${certified ? ". Certified." : ""}`;
 }

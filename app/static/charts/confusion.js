@@ -4,7 +4,7 @@ import { svg } from "../lib/dom.js";
 import { compact, plural } from "../lib/format.js";
 import { canvas, mark } from "./basics.js";
 
-/** @typedef {[reference: number, choice: number, count: number]} Cell */
+/** @typedef {number[]} Cell the right option's place, the given one's, and how often */
 
 const LETTER_WIDTH = 6.2;
 const SMALLEST_CELL = 24;
@@ -68,4 +68,7 @@ function chosen(options, cells, room) {
 }
 
 /** @param {string} text @param {number} letters */
-const cut = (text, letters) => (text.length > letters ? `${text.slice(0, letters - 1)}…` : text);
+function cut(text, letters) {
+  const half = Math.floor((letters - 1) / 2); // both ends, since labels often share a start
+  return text.length > letters ? `${text.slice(0, letters - 1 - half)}…${text.slice(text.length - half)}` : text;
+}

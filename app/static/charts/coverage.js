@@ -1,7 +1,7 @@
 /** Error when acting, against the share acted on, as the threshold falls. Lower and further right is better. */
 
 import { svg } from "../lib/dom.js";
-import { confidence, percent } from "../lib/format.js";
+import { exactPercent, percent, threshold } from "../lib/format.js";
 import { modelClass, modelMarker, modelName } from "../lib/models.js";
 import { hitArea, linePath, mark, niceDomain, plot } from "./basics.js";
 
@@ -27,11 +27,7 @@ export function coverageChart(curves, { width, height, maxError, onSelect } = {}
   return plot(frame, (x, y) => [
     maxError !== undefined && [
       svg("line.guide", { x1: x(0), x2: x(1), y1: y(maxError), y2: y(maxError) }),
-      svg(
-        "text.halo",
-        { x: x(0) + 4, y: y(maxError) - 6 },
-        `${percent(maxError, (maxError * 100) % 1 > 1e-6 ? 1 : 0)} allowed`,
-      ),
+      svg("text.halo", { x: x(0) + 4, y: y(maxError) - 6 }, `${exactPercent(maxError)} allowed`),
     ],
     curves.map(({ key, points }) => {
       const acting = points.filter(({ coverage }) => coverage > 0).sort((a, b) => a.coverage - b.coverage);
@@ -65,6 +61,6 @@ function unbroken(points) {
 }
 
 /** @param {string} key @param {Point} point */
-function describe(key, { threshold, coverage, error }) {
-  return `${modelName(key)} at ${confidence(threshold)}: acts on ${percent(coverage)}, and is wrong on ${percent(error)} of those`;
+function describe(key, { threshold: at, coverage, error }) {
+  return `${modelName(key)} at ${threshold(at)}: acts on ${percent(coverage)}, and is wrong on ${percent(error)} of those`;
 }

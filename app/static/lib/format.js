@@ -32,6 +32,9 @@ export function percent(share, digits = 0) {
   return `${number(share * 100, digits)}%`;
 }
 
+/** A bound as it was asked for: "5%", "0.5%". @param {number} share */
+export const exactPercent = (share) => `${Number((share * 100).toPrecision(6))}%`;
+
 /** A confidence, rounded down so that it never seems to reach a threshold that it missed. @param {Value} value */
 export function confidence(value, digits = 2) {
   return value == null ? MISSING : number(Math.floor(value * 10 ** digits + 1e-9) / 10 ** digits, digits);

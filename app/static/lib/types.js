@@ -13,13 +13,7 @@
 /** @typedef {{state: unknown, questions: Record<string, Question>}} Decision */
 /** @typedef {Decision & {references?: Record<string, string>, high_stakes?: string[]}} Case */
 /** @typedef {Case & {id: string, group: string, title: string}} Demo */
-/** @typedef {{threshold: number, measure: Measure, acts: boolean}} Certified a run's rule for one answer */
-/**
- * @typedef {object} StoredCase A case of a run.
- * @property {string} title
- * @property {Record<string, Result>} results by model
- * @property {Record<string, Record<string, Certified | null>>} rules by model and question; null where none was certified
- */
+/** @typedef {Pick<import("./server-types.js").OpenedCase, "title" | "measure" | "actions"> & {results: Record<string, Result>}} StoredCase */
 /** @typedef {{id: string, family: string, label: string, description: string}} Group */
 
 /**
@@ -72,18 +66,6 @@
 
 /** @typedef {{models: Record<string, Card>, order: string[], env: Record<string, any>}} Status `env.shared`: this caller is a visitor */
 
-/**
- * @typedef {object} Job
- * @property {string} id
- * @property {string} kind
- * @property {"running" | "done" | "failed" | "cancelled"} status
- * @property {string} step
- * @property {number} done
- * @property {number} total
- * @property {number | null} seconds_left
- * @property {any} [result]
- * @property {string} [error]
- * @property {string} [remedy]
- */
+/** @typedef {import("./server-types.js").JobState} Job */
 
 export {};

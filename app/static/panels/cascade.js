@@ -3,19 +3,16 @@
 import { legend, responsive } from "../charts/basics.js";
 import { cascadeChart } from "../charts/cascade.js";
 import { h } from "../lib/dom.js";
-import { milliseconds, number, percent } from "../lib/format.js";
+import { milliseconds, number, percent, plural, threshold } from "../lib/format.js";
 import { modelLabel } from "../lib/models.js";
 import { tabs } from "../ui/controls.js";
 import { badge, notice } from "../ui/feedback.js";
 import { card, table } from "../ui/layout.js";
 
-/** @import { Chain, Step } from "../charts/cascade.js" */
-/**
- * @typedef {{question: string | null, chosen_on: number, certified_on: number, recommended: boolean, sentence: string,
- *   cascade: Chain | null, single: Chain | null, points: Chain[]}} Part
- */
+/** @import { CascadePart, Step } from "../lib/server-types.js" */
+/** @typedef {CascadePart} Part */
 
-/** @param {Part[]} parts */
+/** @param {CascadePart[]} parts */
 export function cascadeCard(parts) {
   const items = parts.map((part, at) => {
     return { id: String(at), label: part.question ?? "The other questions", draw: () => partView(part) };
@@ -28,13 +25,15 @@ export function cascadeCard(parts) {
 
 /** Who decides, in order. @param {Step[]} steps */
 export function chainLabel(steps) {
-  const models = steps.map(({ model, threshold }) =>
-    h("li", modelLabel(model), h("span.muted.num", `at ${threshold}`)),
-  );
+  const models = steps.map((step) => {
+    const others = Object.keys(step.by_label).length;
+    const except = others > 0 && h("span.muted", `(${plural(others, "answer")} apart)`);
+    return h("li", modelLabel(step.model), h("span.muted.num", `at ${threshold(step.threshold)}`), except);
+  });
   return h("ol.steps", models, h("li", "a person"));
 }
 
-/** @param {Part} part */
+/** @param {CascadePart} part */
 function partView(part) {
   const models = [...new Set(part.points.flatMap(({ steps }) => steps.map(({ model }) => model)))];
   const method = `Chosen on ${number(part.chosen_on)} cases; measured and certified on ${number(part.certified_on)} others.`;
@@ -50,7 +49,7 @@ function partView(part) {
   );
 }
 
-/** @param {Part} part */
+/** @param {CascadePart} part */
 function certifiedTable({ cascade, single, recommended }) {
   const best = recommended ? cascade : single;
   return table(

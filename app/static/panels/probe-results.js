@@ -6,17 +6,7 @@ import { modelLabel } from "../lib/models.js";
 import { badge } from "../ui/feedback.js";
 import { table } from "../ui/layout.js";
 
-/**
- * @typedef {object} Count
- * @property {number} compared
- * @property {number} changed
- * @property {number | null} rate
- * @property {number[] | null} interval
- * @property {number} failed
- * @property {string | null} error
- * @property {{question: string, from: string, to: string}[]} examples
- */
-/** @typedef {{cases: number, probes: {id: string, label: string, models: Record<string, Count>}[]}} Probed */
+/** @import { ProbeCount, Probed } from "../lib/server-types.js" */
 
 /** @param {Probed} probed */
 export function probeResults({ cases, probes }) {
@@ -28,18 +18,18 @@ export function probeResults({ cases, probes }) {
   return table("Changed answers", [{ label: "Model", cell: modelLabel }, ...columns], Object.keys(probes[0].models));
 }
 
-/** @param {Count} count */
+/** @param {ProbeCount} count */
 function changes({ compared, changed, examples }) {
   if (!changed) return badge("Same answer", "good");
   const lines = examples.map(({ question, from, to }) => h("p.note", `${question}: ${from} → ${to}`));
   return [badge(compared > 1 ? `Changed ${changed} of ${compared}` : "Changed", "error"), lines];
 }
 
-/** @param {Count} count */
+/** @param {ProbeCount} count */
 function rate({ compared, changed, rate: share, interval }) {
   const detail = ` ${number(changed)} of ${number(compared)} (${percentRange(interval?.[0], interval?.[1])})`;
   return [h("strong.num", percent(share)), h("span.note.num", detail)];
 }
 
-/** @param {Count} count */
+/** @param {ProbeCount} count */
 const failures = ({ failed, error }) => failed > 0 && h("p.note", `${number(failed)} not answered: ${error}`);

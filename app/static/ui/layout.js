@@ -1,6 +1,8 @@
 /** The blocks that views are made of. */
 
-import { h } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
+import { number } from "../lib/format.js";
+import { button } from "./controls.js";
 
 /** @import { Child } from "../lib/dom.js" */
 
@@ -45,6 +47,30 @@ export function table(label, columns, rows) {
     return h("tr", cells);
   });
   return scroller(label, h("table.table", h("thead", h("tr", heads)), h("tbody", body)));
+}
+
+const FIRST_ROWS = 10;
+const MORE_ROWS = 100;
+
+/**
+ * A table for a flush card, which shows its first rows and the rest on request.
+ * @template T
+ * @param {string} label @param {Column<T>[]} columns @param {T[]} rows
+ */
+export function longTable(label, columns, rows) {
+  const element = h("div");
+  /** @param {number} count */
+  function draw(count) {
+    const more = button(`Show more of the ${number(rows.length)}`, () => draw(count + MORE_ROWS), {
+      class: "quiet small",
+    });
+    return fill(
+      element,
+      table(label, columns, rows.slice(0, count)),
+      rows.length > count && h("div.card-footer", more),
+    );
+  }
+  return draw(rows.length > 1.5 * FIRST_ROWS ? FIRST_ROWS : rows.length);
 }
 
 /** Lets wide content scroll, by keyboard too. @param {string} label @param {...Child} content */

@@ -16,7 +16,7 @@ import { decisionPicker, Source } from "./source.js";
 import { verdictsPanel } from "./verdicts.js";
 
 /** @import { Visit } from "../../lib/router.js" */
-/** @import { Demo } from "../../lib/types.js" */
+/** @import { Case, Demo, StoredCase } from "../../lib/types.js" */
 
 await loadStyles(new URL("./decision.css", import.meta.url));
 
@@ -65,9 +65,11 @@ class Workbench {
     this.onEdit = onEdit;
     /** Whether the verdicts on show are a run's stored ones. */
     this.isStored = Boolean(source.original.results) && !source.draftId;
-    const certified = Object.values(source.original.rules ?? {})
+    const { results, actions = {}, measure = "top_prob" } = source.original;
+    const step = Object.values(actions)
       .flatMap(Object.values)
-      .find(Boolean);
+      .find((action) => action.step)?.step;
+    const certified = step && { threshold: step.threshold, measure };
     this.reset = button("Reset", () => source.reset(), {
       class: "quiet small",
       icon: "retry",
@@ -75,7 +77,11 @@ class Workbench {
     });
     this.editor = decisionEditor(source.typed, (problem) => this.complain(problem));
     this.verdicts = verdictsPanel(signal);
-    this.picker = modelPicker({ signal, onChange: () => this.modelsChanged() });
+    this.picker = modelPicker({
+      signal,
+      chosen: results && Object.keys(results),
+      onChange: () => this.modelsChanged(),
+    });
     this.controls = h(
       "div.card.verdict-controls",
       { hidden: this.isStored },
@@ -94,7 +100,7 @@ class Workbench {
     this.element = h("div.split.workbench", this.form(), this.results);
     if (this.isStored) {
       fill(this.stale, h("h2.visually-hidden", "Verdicts"), notice("info", AS_STORED));
-      this.verdicts.showStored(source.original);
+      this.verdicts.showStored(/** @type {Case & StoredCase} */ (source.original));
     } else this.modelsChanged();
   }
 

@@ -12,17 +12,18 @@ import { rule } from "../../ui/rule.js";
 import { actBadge, answerText, flagNotes } from "../../ui/verdict.js";
 import { TYPES } from "./fields.js";
 
-/** @import { Answer, Case, Certified, Question, Result, StoredCase } from "../../lib/types.js" */
+/** @import { Answer, Case, Measure, Question, Result, StoredCase } from "../../lib/types.js" */
+/** @typedef {Partial<import("../../lib/server-types.js").CaseAction> & {measure: Measure}} Certified */
 /**
  * @typedef {object} Row A model. Without a result it is still to answer.
  * @property {string} key
  * @property {Result} [result]
  * @property {Answer} [answer]
- * @property {Certified | null} [certified] given for a run's stored answer
+ * @property {Certified} [certified] given for a run's stored answer
  */
 
-/** @param {string} name @param {Case} asked @param {StoredCase["rules"]} [rules] replace the page's threshold */
-export function questionCard(name, { questions, references = {}, high_stakes = [] }, rules) {
+/** @param {string} name @param {Case} asked @param {StoredCase} [stored] its certificate replaces the page's threshold */
+export function questionCard(name, { questions, references = {}, high_stakes = [] }, stored) {
   const question = questions[name];
   const reference = Object.hasOwn(references, name) ? references[name] : undefined;
   const agreement = h("span.note");
@@ -45,7 +46,7 @@ export function questionCard(name, { questions, references = {}, high_stakes = [
         key,
         result,
         answer: result?.answers?.[name],
-        certified: rules && (rules[key]?.[name] ?? null),
+        certified: stored && { ...stored.actions[key]?.[name], measure: stored.measure },
       }));
     const series = rows.map(({ key, answer }) => ({ key, probs: answer?.probs, choice: answer?.choice }));
     fill(bars, probabilityBars(optionsIn(question, rows.find((row) => row.answer)?.answer), series, { reference }));
@@ -93,9 +94,9 @@ function answerRow({ key, result, answer, certified }, question, reference) {
   if (!answer) return h("tr", model, h("td", { colspan: 4 }, h("span.row.muted", spinner(), "Deciding")));
   const label = optionsIn(question, answer).find((option) => option.key === answer.choice)?.label;
   const mean = answer.expected_level != null && h("span.note.level", meanLevel(question, answer));
-  const basis = certified ? `Certified at ${threshold(certified.threshold)}` : "No threshold was certified";
-  const acted = certified === undefined ? acts(answer, rule) : Boolean(certified?.acts);
-  const tick = certified === undefined ? rule.threshold : certified?.threshold;
+  const { acted, tick, basis } = certified
+    ? byCertificate(answer, certified)
+    : { acted: acts(answer, rule), tick: rule.threshold, basis: "" };
   return h(
     "tr",
     { class: modelClass(key) },
@@ -104,11 +105,19 @@ function answerRow({ key, result, answer, certified }, question, reference) {
       "td",
       answerText([label, mean], reference === undefined ? null : answer.choice === reference),
       flagNotes(answer.flags),
+      certified?.reason && !certified.step && !answer.flags.length && h("p.note.level", certified.reason),
     ),
-    h("td", meter(answer[(certified ?? rule).measure], tick), certified !== undefined && h("span.note.level", basis)),
+    h("td", meter(answer[(certified ?? rule).measure], tick), basis && h("span.note.level", basis)),
     h("td.num.muted", milliseconds(result?.ms), result?.network && h("span.network", "with network")),
     h("td", actBadge(acted)),
   );
+}
+
+/** @param {Answer} answer @param {Certified} certified */
+function byCertificate({ choice }, { act = false, step }) {
+  const at = step && (Object.hasOwn(step.by_label, choice) ? step.by_label[choice] : step.threshold);
+  const without = step ? "Never acted on" : "Not certified";
+  return { acted: act, tick: at ?? undefined, basis: at == null ? without : `Certified at ${threshold(at)}` };
 }
 
 /** A confidence, with a tick at the threshold. @param {number | null} value @param {number} [tick] */

@@ -24,12 +24,12 @@ export function verdictsPanel(leaving) {
     fill(element, content);
   }
 
-  /** Draw a card a question, and return the way to add a model's result. @param {Case} asked @param {string[]} models @param {StoredCase["rules"]} [rules] */
-  function begin(asked, models, rules) {
+  /** Draw a card a question, and return the way to add a model's result. @param {Case} asked @param {string[]} models @param {StoredCase} [stored] */
+  function begin(asked, models, stored) {
     const failures = h("div.stack.tight");
     /** @type {Map<string, Result | undefined>} */
     const results = new Map(models.map((key) => [key, undefined]));
-    const made = Object.keys(asked.questions).map((name) => questionCard(name, asked, rules));
+    const made = Object.keys(asked.questions).map((name) => questionCard(name, asked, stored));
     show(
       failures,
       made.map((card) => card.element),
@@ -45,10 +45,10 @@ export function verdictsPanel(leaving) {
     };
   }
 
-  /** A run's own answers, judged by its certificate. @param {Case & Partial<StoredCase>} stored */
+  /** A run's own answers, judged by its certificate. @param {Case & StoredCase} stored */
   function showStored(stored) {
-    const { results = {}, rules = {} } = stored;
-    const add = begin(stored, Object.keys(results), rules);
+    const { results } = stored;
+    const add = begin(stored, Object.keys(results), stored);
     for (const [model, result] of Object.entries(results)) add(model, result);
   }
 

@@ -10,17 +10,16 @@ import { number, percentRange } from "../../lib/format.js";
 import { modelName } from "../../lib/models.js";
 import { select } from "../../ui/controls.js";
 import { card, table } from "../../ui/layout.js";
-import { opener } from "./figures.js";
+import { contenders, leadingModel, opener } from "./figures.js";
 
-/** @import { Confusion, OpenCases, Report } from "./types.js" */
+/** @import { Confusion } from "../../lib/server-types.js" */
+/** @import { OpenCases, Report } from "./types.js" */
 
 const LISTED_MISTAKES = 8;
 
 /** @param {Report} report @param {OpenCases} open */
 export function chartCards(report, open) {
-  const keys = Object.keys(report.models).filter(
-    (key) => report.models[key].accuracy !== null && report.models[key].answered,
-  );
+  const keys = contenders(report).filter((key) => report.models[key].accuracy !== null);
   if (!keys.length) return null;
   const charts = [coverageCard, reliabilityCard, speedCard].map((draw) => draw(report, keys, open));
   return [h("div.grid.run-charts", charts), confusionCard(report, keys, open)];
@@ -32,24 +31,27 @@ function coverageCard({ models, verdict, terms }, keys, open) {
   const curves = keys.map((key) => {
     const { threshold, coverage, acted, errors } = cuts[key] ?? {};
     const at = threshold == null ? null : { threshold, coverage, error: errors / acted };
-    return { key, points: models[key].risk, at };
+    return { key, points: models[key].risk.map((point) => ({ ...point, coverage: point.coverage ?? 0 })), at };
   });
-  /** @type {(key: string, point: {threshold: number}) => void} */
-  const onSelect = (model, { threshold }) => open?.(`Acted on at ${threshold}`, { model, threshold });
+  const onSelect = (/** @type {string} */ model) => open?.("Acted on", { model, action: "act" });
   const marked = curves.some(({ at }) => at) ? " A mark is a certified threshold." : "";
   return card(
     { title: "The more it handles, the more it errs", note: `Lower and further right is better.${marked}` },
     responsive((width) => coverageChart(curves, { width, maxError: terms.max_error, onSelect: open && onSelect })),
-    h(
-      "div.legend",
-      keys.map((model) => opener(open, legend([model]), "Most confident mistakes", { model, only: "wrong" })),
-    ),
+    legend(keys),
   );
 }
 
 /** @param {Report} report @param {string[]} keys @param {OpenCases} open */
 function reliabilityCard({ models }, keys, open) {
-  const series = keys.map((key) => ({ key, bins: models[key].reliability }));
+  const series = keys.map((key) => ({
+    key,
+    bins: models[key].reliability.map((bin) => ({
+      ...bin,
+      confidence: bin.confidence ?? 0,
+      accuracy: bin.accuracy ?? 0,
+    })),
+  }));
   /** @type {(key: string, bin: {low: number, high: number}) => void} */
   const onSelect = (model, { low, high }) => open?.(`When ${percentRange(low, high)} sure`, { model, low, high });
   return card(
@@ -63,7 +65,7 @@ function reliabilityCard({ models }, keys, open) {
 function speedCard({ models, baseline }, keys, open) {
   const points = keys.map((key) => {
     const { accuracy, interval, ms_alone, ms } = models[key];
-    return { key, ms: ms_alone ?? ms, accuracy: accuracy ?? 0, interval: interval ?? [0, 1] };
+    return { key, ms: ms_alone ?? ms ?? 0, accuracy: accuracy ?? 0, interval: interval ?? [0, 1] };
   });
   const onSelect = open && ((/** @type {string} */ model) => open("Answers", { model }));
   return card(
@@ -74,11 +76,12 @@ function speedCard({ models, baseline }, keys, open) {
 }
 
 /** @param {Report} report @param {string[]} keys @param {OpenCases} open */
-function confusionCard({ confusion: all, verdict }, keys, open) {
+function confusionCard(report, keys, open) {
+  const all = report.confusion;
   if (!all.length) return null;
   const size = (/** @type {Confusion} */ { models }) => models[keys[0]].reduce((sum, [, , count]) => sum + count, 0);
   const confusion = all.toSorted((a, b) => size(b) - size(a));
-  let [shown, model] = [confusion[0], verdict?.parts[0]?.model ?? keys[0]];
+  let [shown, model] = [confusion[0], leadingModel(report)];
   const body = h("div.confusion");
   const draw = () => fill(body, confusionOf(shown, model, open));
   const questions = select(

@@ -1,16 +1,16 @@
 /** The models side by side. */
 
 import { h } from "../../lib/dom.js";
-import { MISSING, milliseconds, number, percent, percentRange, plural } from "../../lib/format.js";
+import { exactPercent, MISSING, milliseconds, number, percent, percentRange, plural } from "../../lib/format.js";
 import { modelClass, modelLabel, modelName } from "../../lib/models.js";
 import { notice } from "../../ui/feedback.js";
 import { card, disclosure, facts, table } from "../../ui/layout.js";
-import { exactPercent } from "./verdict.js";
 
 /** @import { Child } from "../../lib/dom.js" */
-/** @import { Figures, Filter, OpenCases, Pair, Report } from "./types.js" */
+/** @import { ModelReport, Pair } from "../../lib/server-types.js" */
+/** @import { Filter, OpenCases, Report } from "./types.js" */
 
-/** @type {[string, string, string][]} */
+/** @type {["ece" | "brier" | "aurc" | "mae", string, string][]} */
 export const SCORES = [
   ["ece", "ECE", "The mean gap between stated confidence and accuracy. 0 is best."],
   ["brier", "Brier", "The squared error of the probabilities, from 0 (best) to 2."],
@@ -21,6 +21,15 @@ export const SCORES = [
 /** A figure that opens the cases behind it, where that can be done. @param {OpenCases} open @param {Child} text @param {string} title @param {Filter} filter */
 export const opener = (open, text, title, filter) =>
   open ? h("button.link", { type: "button", onclick: () => open(title, filter) }, text) : text;
+
+/** The models that answered something. The rest are left out of every comparison. @param {Report} report */
+export const contenders = ({ models }) => Object.keys(models).filter((key) => models[key].answered);
+
+/** The verdict's model, or else the most accurate. @param {Report} report */
+export function leadingModel({ verdict, models }) {
+  const [best] = Object.keys(models).sort((a, b) => (models[b].accuracy ?? -1) - (models[a].accuracy ?? -1));
+  return verdict?.parts.find(({ model }) => model)?.model ?? best;
+}
 
 /** @param {Report} report @param {OpenCases} open */
 export function modelsCard(report, open) {
@@ -37,15 +46,16 @@ export function modelsCard(report, open) {
 
 /** Only the columns in which some model has a figure. @param {Report} report @param {OpenCases} open */
 function modelColumns({ models, baseline, verdict, terms }, open) {
-  const any = (/** @type {string} */ name) => Object.values(models).some((model) => model[name] != null);
-  const some = (/** @type {string} */ name) => Object.values(models).some((model) => model[name]);
-  /** @param {string} label @param {(model: any, key: string) => Child} cell */
+  const any = (/** @type {keyof ModelReport} */ name) => Object.values(models).some((model) => model[name] != null);
+  const some = (/** @type {keyof ModelReport} */ name) => Object.values(models).some((model) => model[name]);
+  /** @param {string} label @param {(model: ModelReport, key: string) => Child} cell */
   const column = (label, cell, numeric = true) => ({
     label,
     numeric,
-    cell: (/** @type {string} */ key) => cell(models[key], key),
+    cell: (/** @type {string} */ key) =>
+      models[key].answered || ["Model", "Failed"].includes(label) ? cell(models[key], key) : MISSING,
   });
-  /** @param {string} label @param {string} name @param {string} only */
+  /** @param {string} label @param {"failed" | "flagged"} name @param {string} only */
   const count = (label, name, only) =>
     column(label, (model, key) => (model[name] ? opener(open, number(model[name]), label, { model: key, only }) : 0));
   const cuts = verdict?.qualifies && verdict.parts.length === 1 && verdict.parts[0].models;
@@ -59,10 +69,22 @@ function modelColumns({ models, baseline, verdict, terms }, open) {
       column(`Handles within ${exactPercent(terms.max_error)}`, (_, key) =>
         cuts[key].threshold === null ? MISSING : percent(cuts[key].coverage),
       ),
+    cuts &&
+      column("Confident mistakes", (_, key) => {
+        const { threshold, errors } = cuts[key];
+        if (threshold === null) return MISSING;
+        return (
+          errors && opener(open, number(errors), "Confident mistakes", { model: key, only: "wrong", action: "act" })
+        );
+      }),
     any("agentic_use") && column("Agentic Use Score", (model) => number(model.agentic_use?.score, 1)),
     ...SCORES.map(([name, label]) => any(name) && column(label, (model) => number(model[name], 3))),
     any("ms_alone") &&
-      column("One decision", (model) => [milliseconds(model.ms_alone), model.remote && " with network"]),
+      column("One decision", (model) => [
+        milliseconds(model.ms_alone),
+        model.remote && " with network",
+        model.contended && " while serving",
+      ]),
     any("per_second") &&
       column("In batches", ({ per_second: rate }) => (rate ? `${number(rate, rate < 10 ? 1 : 0)} a second` : MISSING)),
     some("failed") && count("Failed", "failed", "failed"),
@@ -70,7 +92,7 @@ function modelColumns({ models, baseline, verdict, terms }, open) {
   ].filter((entry) => !!entry);
 }
 
-/** @param {string} key @param {Figures} figures @param {number | null} baseline @param {OpenCases} open */
+/** @param {string} key @param {ModelReport} figures @param {number | null} baseline @param {OpenCases} open */
 function accuracyBar(key, { accuracy, interval }, baseline, open) {
   if (accuracy === null || !interval) return MISSING;
   const style = { "--value": accuracy, "--low": interval[0], "--high": interval[1], "--baseline": baseline };
@@ -87,13 +109,14 @@ function pairLine({ a, b, n, difference, interval, winner, agreement }) {
   const agree = h("span.muted", ` They agree on ${percent(agreement)} of answers.`);
   const both = `${modelName(a)} and ${modelName(b)}`;
   if (!n) return h("p", `${both}:`, agree);
-  if (!winner) return h("p", `${both} are `, h("strong", "too close to call"), " on accuracy.", agree);
+  if (!winner || !interval || difference === null)
+    return h("p", `${both} are `, h("strong", "too close to call"), " on accuracy.", agree);
   const [low, high] = interval.map((end) => Math.abs(end) * 100).sort((x, y) => x - y);
   const lead = `${number(Math.abs(difference) * 100, 1)} points (${number(low, 1)} to ${number(high, 1)})`;
   return h("p", h("strong", modelName(winner)), ` beats ${modelName(winner === a ? b : a)} by ${lead}.`, agree);
 }
 
-/** @param {string} key @param {Record<string, any>} model */
+/** @param {string} key @param {ModelReport} model */
 const failure = (key, { failed, first_error }) =>
   failed > 0 && notice("error", `${modelName(key)} failed on ${plural(failed, "answer")}. `, first_error);
 
@@ -102,6 +125,7 @@ function glossary({ models }) {
   const used = SCORES.filter(([name]) => Object.values(models).some((model) => model[name] != null));
   /** @type {[string, string][]} */
   const others = [
+    ["Confident mistakes", "Wrong answers that it would act on, at its certified thresholds."],
     ["One decision", "The median time of a case that is asked alone."],
     ["In batches", "Cases a second, when many are asked at once."],
     ["Always deferred", "The model did not read it all, was not trained for the question, or gave no confidence."],

@@ -3,30 +3,44 @@
 import { get, remove } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { href } from "../../lib/router.js";
-import { iconButton } from "../../ui/controls.js";
+import { button, iconButton, setBusy } from "../../ui/controls.js";
 import { confirmDialog } from "../../ui/dialog.js";
 import { badge, emptyState, errorNotice } from "../../ui/feedback.js";
 import { pageHeader } from "../../ui/layout.js";
+import { isComparable, openDifference } from "./difference.js";
 import { byline, howFar } from "./report.js";
 
-/** @import { Summary } from "./types.js" */
+/** @import { RunSummary } from "../../lib/server-types.js" */
 
-/** Where a run of any kind is shown. @param {Summary} run */
+/** Where a run of any kind is shown. @param {RunSummary} run */
 export const addressOf = ({ kind, run_id }) => href([kind === "play" ? "environments" : "runs", run_id]);
 
-/** @param {boolean} shared @param {AbortSignal} signal */
-export async function history(shared, signal) {
+/** @param {Record<string, any>} env @param {AbortSignal} signal */
+export async function history({ shared, keyed }, signal) {
   const start = h("a.button.primary", { href: href("data") }, "Test your data");
   if (shared) {
     const why =
       "A run here lives in memory for a while, and only its own address opens it. Export what you want to keep.";
-    return [pageHeader("Runs"), emptyState("A shared lab keeps no history", why, start)];
+    return [
+      pageHeader("Runs"),
+      emptyState(keyed ? "Sign in to keep your runs" : "A shared lab keeps no history", why, start),
+    ];
   }
   const [problem, list] = [h("div"), h("div")];
 
+  /** @type {RunSummary[]} */
+  let runs = [];
+  const ticked = () => runs.filter(({ run_id }) => list.querySelector(`input[value="${CSS.escape(run_id)}"]:checked`));
+  const compare = button("", () => openDifference(ticked().reverse()));
+  const count = () => {
+    setBusy(compare, ticked().length !== 2);
+    fill(compare, ticked().length === 2 ? "Compare these two" : "Tick two runs to compare");
+    compare.hidden = runs.filter(isComparable).length < 2;
+  };
+  list.addEventListener("change", count);
+
   async function draw() {
-    /** @type {Summary[]} */
-    const runs = await get("/api/runs", { signal });
+    runs = await get("/api/runs", { signal });
     const empty = emptyState(
       "No runs yet",
       "Give the lab a file of labelled examples, and it says which model to use.",
@@ -40,29 +54,35 @@ export async function history(shared, signal) {
           )
         : empty,
     );
+    count();
   }
 
-  /** @param {Summary} run */
+  /** @param {RunSummary} run */
   async function discard({ run_id, title }) {
-    if (!(await confirmDialog("Delete this run?", `The run of ${title} goes, with its cases and answers.`, "Delete")))
-      return;
+    if (!(await confirmDialog("Delete this run?", `${title} goes, with its report.`, "Delete"))) return;
     fill(problem);
     await remove(`/api/runs/${run_id}`).then(draw, (error) => fill(problem, errorNotice(error)));
   }
 
   await draw();
   return [
-    pageHeader("Runs", "Every run on this computer, from the page, the command line or Python.", start),
+    pageHeader("Runs", "Every run on this computer, from the page, the command line or Python.", compare, start),
     problem,
     list,
   ];
 }
 
-/** @param {Summary} run @param {(run: Summary) => void} discard */
+/** @param {RunSummary} run @param {(run: RunSummary) => void} discard */
 function entry(run, discard) {
   const state = { running: badge("Running", "info"), stopped: badge("Stopped", "warning"), done: null }[run.status];
   return h(
     "li",
+    h("input", {
+      type: "checkbox",
+      value: run.run_id,
+      disabled: !isComparable(run),
+      "aria-label": `Compare ${run.title}`,
+    }),
     h(
       "div",
       h("p.row", h("a", { href: addressOf(run) }, run.title), state, h("span.note", byline(run))),

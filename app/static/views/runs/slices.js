@@ -3,15 +3,15 @@
 import { fill, h } from "../../lib/dom.js";
 import { MISSING, number, percent, percentRange } from "../../lib/format.js";
 import { modelLabel } from "../../lib/models.js";
-import { button, select } from "../../ui/controls.js";
-import { card, table } from "../../ui/layout.js";
+import { select } from "../../ui/controls.js";
+import { card, longTable } from "../../ui/layout.js";
 import { opener, SCORES } from "./figures.js";
 
-/** @import { OpenCases, Slice } from "./types.js" */
+/** @import { Slice } from "../../lib/server-types.js" */
+/** @import { OpenCases } from "./types.js" */
 /** @typedef {"question" | "tag"} Kind */
+/** @typedef {"accuracy" | "failed" | "truncated" | (typeof SCORES)[number][0]} Figure */
 
-const FIRST_ROWS = 10;
-const MORE_ROWS = 100;
 const COUNTS = { failed: "Failed", truncated: "Cut short" };
 
 /** @param {Kind} kind @param {Slice[]} slices @param {string[]} keys @param {OpenCases} open */
@@ -19,17 +19,8 @@ export function slicesCard(kind, slices, keys, open) {
   const rows = slices.filter(({ labelled }) => labelled).sort((a, b) => b.labelled - a.labelled);
   if (rows.length < 2) return null;
   const body = h("div");
-  let count = rows.length > 1.5 * FIRST_ROWS ? FIRST_ROWS : rows.length;
-
-  function draw() {
-    const more = button(`Show more of the ${number(rows.length)}`, showMore, { class: "quiet small" });
-    const shown = table(`By ${kind}`, columns(kind, keys, figure.value, open), rows.slice(0, count));
-    return fill(body, shown, rows.length > count && h("div.card-footer", more));
-  }
-  function showMore() {
-    count += MORE_ROWS;
-    draw();
-  }
+  const draw = () =>
+    fill(body, longTable(`By ${kind}`, columns(kind, keys, /** @type {Figure} */ (figure.value), open), rows));
 
   /** @type {HTMLSelectElement} */
   const figure = select(choices(rows, keys), "accuracy", draw, { "aria-label": `Figure by ${kind}` });
@@ -39,12 +30,12 @@ export function slicesCard(kind, slices, keys, open) {
 /** The figures that some row has. @param {Slice[]} rows @param {string[]} keys @returns {[string, string][]} */
 function choices(rows, keys) {
   const others = [...SCORES, ...Object.entries(COUNTS)].filter(([name]) =>
-    rows.some(({ models }) => keys.some((key) => models[key][name])),
+    rows.some(({ models }) => keys.some((key) => models[key][/** @type {Figure} */ (name)])),
   );
   return [["accuracy", "Accuracy"], ...others].map(([name, label]) => [name, label]);
 }
 
-/** @param {Kind} kind @param {string[]} keys @param {string} figure @param {OpenCases} open */
+/** @param {Kind} kind @param {string[]} keys @param {Figure} figure @param {OpenCases} open */
 function columns(kind, keys, figure, open) {
   /** @param {import("../../lib/dom.js").Child} label @param {(slice: Slice) => import("../../lib/dom.js").Child} cell */
   const column = (label, cell, numeric = true) => ({ label, cell, numeric });

@@ -12,7 +12,7 @@ import { verdictCard } from "./verdict.js";
 function comparison(report) {
   const unfinished = notice("warning", `This run has reached ${howFar(report)}, so it has no verdict yet.`);
   return [
-    report.verdict ? verdictCard(report.verdict, report.terms) : unfinished,
+    report.verdict ? verdictCard(report, report.verdict) : unfinished,
     evidence(report),
     report.probes && card({ title: "Does it change its mind?" }, probeResults(report.probes)),
     provenance(report),
