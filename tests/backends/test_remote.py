@@ -152,10 +152,10 @@ def test_nothing_is_sent_during_a_wait_that_the_server_asks_for(server, tmp_path
 
 
 def test_a_short_wait_is_counted_as_a_call_and_not_as_the_models_time(server, tmp_path):
-    lab = ready(tmp_path, server)
+    lab, started = ready(tmp_path, server), time.monotonic()
     server.respond = lambda request: healthy(request) if server.requests[1:] else gemini_limit(0.3)
     result = ask(lab, "far")
-    assert result["calls"] == 2
+    assert result["calls"] == 2 and result["ms"] < (time.monotonic() - started - 0.25) * 1000
 
 
 def test_a_greeting_outlasts_a_rate_limit_and_settles_the_identity(server, tmp_path):
