@@ -14,7 +14,6 @@ Ints = NDArray[np.intp]
 
 UNFAMILIAR = Flag(kind="unfamiliar", message="The state is unlike the examples of every option.")
 UNFAMILIAR_SHARE = 0.05  # of ordinary states, which fall under the floor
-FEWEST_FOR_A_FLOOR = 19  # answers; the lowest of them is then at that share
 _OF_THE_MEDIAN = 0.6  # where even those are this near the usual, the floor is lower
 _MOST_UNFAMILIAR_SHARE = 0.2  # when known out-of-scope rows call for a higher floor
 _OUT_OF_SCOPE_COST = 5  # of letting one through, against 1 for deferring an ordinary state

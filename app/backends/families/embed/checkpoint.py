@@ -21,6 +21,7 @@ from .ridge import Ridge
 from .space import Field, Space
 
 VERSION = 1
+_RIDGE = "stretch", "centres", "weights", "prior"
 _TRAIN_AGAIN = "Restore the folder from a copy, or train the model again."
 
 
@@ -77,7 +78,7 @@ def _head_config(head: Head) -> _HeadConfig:
 
 
 def _tensors(head: Head) -> dict[str, Floats]:
-    tensors = {"stretch": head.ridge.stretch, "centres": head.ridge.centres, "weights": head.ridge.weights}
+    tensors = {name: getattr(head.ridge, name) for name in _RIDGE}
     for path, field in head.space.fields.items():
         tensors |= {f"mean{path}": field.mean, f"axes{path}": field.axes}
     return {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
@@ -107,7 +108,7 @@ def _head(config: _HeadConfig, tensors: Mapping[str, Floats], number: int) -> He
 
     question = parse_questions({"question": config.question}, RUN_LIMITS)["question"]
     fields = {path: Field(tensor(f"mean{path}"), tensor(f"axes{path}"), scale) for path, scale in config.fields.items()}
-    ridge = Ridge(tensor("stretch"), tensor("centres"), tensor("weights"))
+    ridge = Ridge(*map(tensor, _RIDGE))
     if ridge.weights.shape != (len(ridge.centres), len(question.options)):
         raise InputError(f"The tensors in {WEIGHTS} do not fit its questions.")
     return Head(question, Space(config.whole, fields), ridge, config.temperature, config.floor, config.cannot_judge)

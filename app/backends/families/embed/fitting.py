@@ -7,19 +7,19 @@ import numpy as np
 
 from ....decisions import Question
 from ...training import FOLDS, assign_folds
-from ..trained import FEWEST_FOR_A_FLOOR, Floats, Ints, fit_floor, fit_temperature, softmax
+from ..trained import Floats, Ints, fit_floor, fit_temperature, softmax
 from .encoder import Encoder
 from .fields import Embedding
 from .head import Head, familiarity, logits_of
 from .names import moved_towards, name_texts, says_something
-from .ridge import Ridge, emphasis_of, fit_ridge
+from .ridge import Ridge, fit_plain_ridge, fit_ridge
 from .space import Space, fit_space
 
 MOST_CENTRES = 10_000
 _MOST_CENTRES_IN_A_FOLD = 4000
-_SHARPNESS = 1.2  # the scale of a plain text's vector
+_PRIOR_ROWS = 20  # examples of each option, at which likeness to the names counts half
 _PENALTIES = (0.12, 0.6, 2.0)  # the larger suit noisy labels
-_USUAL_TEMPERATURE = 0.1
+_USUAL_TEMPERATURE = 0.11
 _NAMES_TEMPERATURE = 0.07  # scores from names alone lie closer together
 _TRUST = 3
 
@@ -50,24 +50,23 @@ def fit_head(
     texts = name_texts(question)
     named = np.array(list(map(says_something, texts)))
     cannot_judge = _cannot_judge(question, named, targets.sum(0) > 0)
-    if not (named.any() or examples):
-        named[:] = True  # a head needs a centre, and this one flags every answer
-    names = encoder.embed_texts(texts)
-    if unlabelled and question.type == "choice" and named.all():
+    is_named_choice = question.type == "choice" and named.all()
+    names, name_targets = encoder.embed_texts(texts), np.eye(len(texts), dtype=np.float32)
+    if unlabelled and is_named_choice:
         names = moved_towards(names, np.array([one.vector for one in unlabelled]))
+    if not examples:
+        ridge = fit_plain_ridge(names, name_targets, _PENALTIES[0])
+        temperature = _USUAL_TEMPERATURE if unlabelled else _NAMES_TEMPERATURE
+        return Fit(Head(question, Space(1, {}), ridge, temperature, None, cannot_judge), targets)
 
-    # With too few examples for a floor, plain similarity tells a stranger, so nothing may distort it.
-    has_floor = targets.any(1).sum() >= FEWEST_FOR_A_FLOOR
-    space = fit_space(examples, targets) or Space(_SHARPNESS if has_floor else 1, {})
-    points = space.points(examples or [Embedding(names[0], {}, 0)])[: len(examples)]
+    space = fit_space(examples, targets)
+    points = space.points(examples)
     name_points = np.pad(names[named] * np.float32(space.whole), ((0, 0), (0, points.shape[1] - names.shape[1])))
-    name_targets = np.eye(len(texts), dtype=np.float32)[named]
-    width = names.shape[1]
-    emphasis = emphasis_of(points[:, :width]) if has_floor else width
+    prior = _prior(names, len(examples) / len(names)) * np.float32(is_named_choice / space.whole)
 
     def fit(rows: Ints, penalties: Sequence[float], most: int) -> Ridge:
-        taught = np.vstack([points[rows], name_points]), np.vstack([targets[rows], name_targets])
-        return fit_ridge(*taught, emphasis, penalties, most)
+        taught = np.vstack([points[rows], name_points]), np.vstack([targets[rows], name_targets[named]])
+        return fit_ridge(*taught, prior, penalties, most)
 
     folds = assign_folds(range(len(examples)), targets.argmax(1)) if folds is None else folds
     scores = np.zeros((len(examples), len(_PENALTIES), len(texts)), np.float32)
@@ -81,8 +80,7 @@ def fit_head(
 
     report(FOLDS / (FOLDS + 2))
     in_scope = targets.any(1)
-    usual = _USUAL_TEMPERATURE if examples or unlabelled else _NAMES_TEMPERATURE
-    best, temperature = _best_penalty(scores[in_scope], targets[in_scope], usual)
+    best, temperature = _best_penalty(scores[in_scope], targets[in_scope])
     familiar = familiarity(scores[:, best], nearest)
     floor = fit_floor(familiar[in_scope], familiar[~in_scope])
     ridge = fit(np.arange(len(examples)), [_PENALTIES[best]], MOST_CENTRES)
@@ -90,12 +88,18 @@ def fit_head(
     return Fit(Head(question, space, ridge, temperature, floor, cannot_judge), out_of_fold)
 
 
-def _best_penalty(scores: Floats, targets: Floats, usual: float) -> tuple[int, float]:
+def _prior(names: Floats, rows_an_option: float) -> Floats:
+    """Scores by likeness to the names. It keeps an option with no examples from losing to those that have some."""
+    prior: Floats = (names - names.mean(0)).T * np.float32(_PRIOR_ROWS / (_PRIOR_ROWS + rows_an_option))
+    return prior
+
+
+def _best_penalty(scores: Floats, targets: Floats) -> tuple[int, float]:
     """Its index and its temperature. A larger one must lower the answers' squared error by more than chance would."""
     tried = []
     for index in range(len(_PENALTIES)):
         logits = logits_of(scores[:, index])
-        temperature = fit_temperature([(logits, targets)], usual, _TRUST)
+        temperature = fit_temperature([(logits, targets)], _USUAL_TEMPERATURE, _TRUST)
         tried.append((np.square(softmax(logits / temperature) - targets).sum(1), temperature))
     best = 0
     for index, (errors, _) in enumerate(tried):

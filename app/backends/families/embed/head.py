@@ -59,5 +59,5 @@ def logits_of(scores: Floats) -> Floats:
 
 def familiarity(scores: Floats, nearest: Floats) -> Floats:
     """High when an option scores well and an example is near. A softmax would lose both."""
-    values: Floats = scores.max(1).clip(0, 1) * np.exp(nearest - 1)
+    values: Floats = scores.max(1).clip(0, 1) * np.exp(2 * (nearest - 1))
     return values

@@ -1,4 +1,8 @@
-"""Kernel ridge regression from points to a score for each option, with the kernel exp(-squared distance)."""
+"""Kernel ridge regression from points to a score for each option, with the kernel exp(-squared distance).
+
+A point's first W columns are the whole state's vector, which has the same length in every point. Only they are
+stretched; the other columns are its fields.
+"""
 
 from bisect import bisect
 from collections.abc import Iterator, Sequence
@@ -12,7 +16,8 @@ from ..trained import Floats, Ints
 from .space import squared_distances
 
 _CHUNK = 1024
-_SAMPLE = 20_000  # rows that a spread is measured on
+_SAMPLE = 10_000  # rows that a spread is measured on
+_SHARPNESS = 1.2  # how much longer a stretched vector is
 _SHRINKAGE = 3.0  # of the spread within options towards a sphere
 _PULL, _PULL_ROWS = 0.4, 8  # a centre moves towards its option's mean: half of this far when the option has 8 rows
 _MOST_WEIGHT = 10  # of a merged centre; more would leave too little ridge for fp32
@@ -20,58 +25,64 @@ _MOST_WEIGHT = 10  # of a merged centre; more would leave too little ridge for f
 
 @dataclass(frozen=True)
 class Ridge:
-    stretch: Floats  # (width, width) for the whole state's columns
-    centres: Floats  # (centres, all columns), stretched
+    stretch: Floats  # (W, W)
+    centres: Floats  # (centres, columns), stretched
     weights: Floats  # (centres, options)
-
-    @cached_property
-    def _squares(self) -> Floats:
-        squares: Floats = np.einsum("ij,ij->i", self.centres, self.centres)
-        return squares
+    prior: Floats  # (W, options): a linear part of the scores, which the kernel's part corrects
 
     def score(self, points: Floats) -> tuple[Floats, Floats]:
         """Scores, (points, options), near 1 for a sure option; and the nearest centre's similarity, up to 1."""
-        scores, nearest = [], []
-        for at in range(0, len(points), _CHUNK):
-            check_stop()
-            distances = squared_distances(
-                _stretched(points[at : at + _CHUNK], self.stretch), self.centres, self._squares
-            )
-            nearest.append(1 - distances.min(1) / 2)
-            scores.append(_kernel(distances) @ self.weights)
-        return np.concatenate(scores), np.concatenate(nearest)
+        chunks = (self._score(points[at : at + _CHUNK]) for at in range(0, len(points), _CHUNK))
+        scores, nearest = map(np.concatenate, zip(*chunks, strict=True))
+        return scores, nearest
+
+    def _score(self, points: Floats) -> tuple[Floats, Floats]:
+        """Similarity is taken without the stretch, which hides much of what sets a stranger apart."""
+        check_stop()
+        width, (squares, unstretch, plain_lengths) = len(self.stretch), self._measures
+        whole, centres = points[:, :width], self.centres[:, :width]
+        stretched = _with_whole(points, whole @ self.stretch, _length(centres))
+        scores = _kernel(squared_distances(stretched, self.centres, squares)) @ self.weights + whole @ self.prior
+        similarity = (whole @ unstretch.T) @ centres.T
+        similarity *= _length(whole) / plain_lengths
+        if points.shape[1] > width:
+            similarity -= squared_distances(points[:, width:], self.centres[:, width:]) / 2
+        return scores, similarity.max(1) + 1 - _length(whole) ** 2
+
+    @cached_property
+    def _measures(self) -> tuple[Floats, Floats, Floats]:
+        unstretch = np.linalg.inv(self.stretch)
+        plain = self.centres[:, : len(unstretch)] @ unstretch
+        return np.einsum("ij,ij->i", self.centres, self.centres), unstretch, np.linalg.norm(plain, axis=1)
 
 
-def emphasis_of(vectors: Floats) -> Floats:
-    """(width, width): it widens the directions in which these texts differ most, which are those of their domain."""
-    spreads, axes = np.linalg.eigh(np.cov(vectors[:: len(vectors) // _SAMPLE + 1].T))
-    emphasis: Floats = (axes * (spreads.clip(min=0) / (spreads.mean() + 1e-12) + 0.1) ** 0.25).astype(np.float32)
-    return emphasis
+def fit_ridge(points: Floats, targets: Floats, prior: Floats, penalties: Sequence[float], most: int) -> Ridge:
+    """The options for each penalty stand side by side. Past `most` points, like ones merge, so the cost is linear."""
+    labels = np.where(targets.any(1), targets.argmax(1), -1)
+    stretch = _fit_stretch(points[:, : len(prior)], labels)
+    parts = _centres(points, targets - points[:, : len(prior)] @ prior, labels, stretch, most)
+    centres, rest, counts = map(np.concatenate, zip(*parts, strict=True))
+    weights = _solve(centres, rest, [penalty / counts.clip(max=_MOST_WEIGHT) for penalty in penalties])
+    return Ridge(stretch, centres, weights, np.tile(prior, len(penalties)))
 
 
-def fit_ridge(points: Floats, targets: Floats, emphasis: Floats | int, penalties: Sequence[float], most: int) -> Ridge:
-    """The weights for each penalty stand side by side. Past `most` points, like ones merge, so the cost is linear.
+def fit_plain_ridge(points: Floats, targets: Floats, penalty: float) -> Ridge:
+    """On a few points as they are. Names alone show nothing of the texts to come that a stretch could use."""
+    width, weights = points.shape[1], _solve(points, targets, [np.full(len(points), penalty)])
+    return Ridge(np.eye(width, dtype=np.float32), points, weights, np.zeros((width, targets.shape[1]), np.float32))
 
-    With the whole state's width in place of an `emphasis`, the points are taken as they are.
-    """
+
+def _solve(centres: Floats, targets: Floats, penalties: Sequence[Floats]) -> Floats:
     from scipy.linalg import cho_factor, cho_solve
 
-    if isinstance(emphasis, int):
-        stretch, centres, counts = np.eye(emphasis, dtype=np.float32), points, np.ones(len(points))
-    else:
-        labels = np.where(targets.any(1), targets.argmax(1), -1)
-        stretch = _fit_stretch(points, labels, emphasis)
-        centres, targets, counts = map(
-            np.concatenate, zip(*_centres(points, targets, labels, stretch, most), strict=True)
-        )
     kernel, weights = _kernel(squared_distances(centres, centres)), []
     for number, penalty in enumerate(penalties, 1):
         check_stop()
         system = kernel if number == len(penalties) else kernel.copy()
-        np.fill_diagonal(system, 1 + penalty / counts.clip(max=_MOST_WEIGHT))
+        np.fill_diagonal(system, 1 + penalty)
         factor = cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False)
         weights.append(cho_solve(factor, targets, check_finite=False))
-    return Ridge(stretch, centres, np.ascontiguousarray(np.hstack(weights)))
+    return np.ascontiguousarray(np.hstack(weights))
 
 
 def _kernel(distances: Floats) -> Floats:
@@ -80,9 +91,8 @@ def _kernel(distances: Floats) -> Floats:
     return np.exp(np.negative(distances, out=distances), out=distances)
 
 
-def _stretched(points: Floats, stretch: Floats) -> Floats:
-    """The whole state's part keeps its length."""
-    return _with_whole(points, points[:, : len(stretch)] @ stretch, float(np.linalg.norm(points[0, : len(stretch)])))
+def _length(vectors: Floats) -> float:
+    return float(vectors[0] @ vectors[0]) ** 0.5
 
 
 def _with_whole(points: Floats, whole: Floats, length: float) -> Floats:
@@ -95,18 +105,30 @@ def _by_label(labels: Ints) -> list[Ints]:
     return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
 
 
-def _fit_stretch(points: Floats, labels: Ints, emphasis: Floats) -> Floats:
-    """The emphasis, then a narrowing of the ways in which one option's rows vary."""
+def _fit_stretch(vectors: Floats, labels: Ints) -> Floats:
+    """Widens the directions in which these texts differ most, then narrows those in which one option's rows vary."""
     from scipy.linalg import cholesky, lapack
 
-    width, step = len(emphasis), len(points) // _SAMPLE + 1
-    vectors, labels = points[::step, :width] @ emphasis, labels[::step]
-    offsets = np.concatenate([vectors[rows] - vectors[rows].mean(0) for rows in _by_label(labels)])
+    step = len(vectors) // _SAMPLE + 1
+    centred, labels = vectors[::step] - vectors[::step].mean(0), labels[::step]
+    identity = np.eye(vectors.shape[1], dtype=np.float32)
+    sizes, axes = _principal_axes(centred)
+    widening = identity + (axes * ((1 + 10 * len(identity) * sizes / (sizes.sum() + 1e-9)) ** 0.25 - 1)) @ axes.T
+    offsets = np.concatenate([centred[rows] - centred[rows].mean(0) for rows in _by_label(labels)]) @ widening
     spread = offsets.T @ offsets
-    spread *= width / (spread.trace() + 1e-3) / _SHRINKAGE
-    spread[np.diag_indices(width)] += 1
-    stretch: Floats = emphasis @ lapack.strtri(cholesky(spread, check_finite=False))[0]
+    spread *= len(identity) / (spread.trace() + 1e-3) / _SHRINKAGE
+    stretch: Floats = widening @ lapack.strtri(cholesky(identity + spread, check_finite=False))[0]
     return stretch
+
+
+def _principal_axes(centred: Floats) -> tuple[Floats, Floats]:
+    """The sum of squares along each axis, and the axes as columns. Few rows have few axes, which is quicker."""
+    if len(centred) >= centred.shape[1]:
+        sizes, axes = np.linalg.eigh(centred.T @ centred)
+        return sizes.clip(min=0), axes
+    sizes, mixes = np.linalg.eigh(centred @ centred.T)
+    kept = sizes > max(1e-5 * sizes[-1], 1e-6)
+    return sizes[kept], centred.T @ mixes[:, kept] / np.sqrt(sizes[kept])
 
 
 def _centres(
@@ -114,14 +136,14 @@ def _centres(
 ) -> Iterator[tuple[Floats, Floats, Floats]]:
     """For each label: centres, their mean targets, and how many points each stands for. Common labels merge first."""
     groups, width = _by_label(labels), len(stretch)
-    sizes, length = np.array([len(rows) for rows in groups]), float(np.linalg.norm(points[0, :width]))
+    sizes, length = np.array([len(rows) for rows in groups]), _SHARPNESS * _length(points[:, :width])
     cap = max(1, bisect(range(1, most + 1), most, key=lambda cap: np.minimum(sizes, cap).sum()))
     for rows in groups:
         check_stop()
-        own = _stretched(points[rows], stretch), targets[rows], np.ones(len(rows))
+        own = _with_whole(points[rows], points[rows, :width] @ stretch, length), targets[rows], np.ones(len(rows))
         centres, means, counts = own if len(rows) <= cap else _merged(*own[:2], cap)
-        middle = centres[:, :width].mean(0)
-        pull = _PULL * _PULL_ROWS / (_PULL_ROWS + len(rows)) * length / float(np.linalg.norm(middle))
+        middle = centres[:, :width].mean(0, keepdims=True)
+        pull = _PULL * _PULL_ROWS / (_PULL_ROWS + len(rows)) * length / _length(middle)
         yield _with_whole(centres, centres[:, :width] + pull * middle, length), means, counts
 
 

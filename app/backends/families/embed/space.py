@@ -44,14 +44,13 @@ class Space(NamedTuple):
         return [whole, *(one.points(_column(embeddings, path, len(one.mean))) for path, one in self.fields.items())]
 
 
-def fit_space(embeddings: Sequence[Embedding], targets: Floats) -> Space | None:
-    """None where the states have no fields to tell apart."""
+def fit_space(embeddings: Sequence[Embedding], targets: Floats) -> Space:
     chosen = np.random.default_rng(0).permutation(len(embeddings))[:_SAMPLE]
     sample = [embeddings[row] for row in chosen]
     paths = [path for path, _ in Counter(path for one in sample for path in one.fields).most_common(MOST_FIELDS)]
     fields = {path: field for path in paths if (field := _fit_field(sample, path))}
     if len(paths) < 2 and all(path[0] != "#" for path in paths):
-        return None
+        return Space(1, {})
     weights = np.array([1, *[_USUAL_WEIGHT / max(1, len(fields)) ** 0.5] * len(fields)])
     if fields and len(sample) >= _FEWEST_TO_WEIGH:
         blocks = Space(1, fields).blocks(sample[:_WEIGHING_SAMPLE])
