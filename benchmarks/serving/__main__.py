@@ -52,15 +52,16 @@ class Bench:
             _settle(lab)
             upload = lab.post("/api/uploads?name=rows.csv", content=(self._folder / "rows.csv").read_bytes()).json()
             job = lab.post("/api/runs", json={"upload": upload["upload"], "models": [NLI]}).raise_for_status().json()
-            for key in MODELS:
-                requests = self._requests(lab, key)["/v1/systemone"]
-                load = call(_port(lab), requests, STEADY_CALLERS, self._seconds * self._rounds * 2, EVERY)
-                cuts = [1000 * cut for cut in quantiles(load.latencies, n=100)]
-                shown = f"median {cuts[49]:.1f} ms, 99th percentile {cuts[98]:.1f} ms"
-                yield f"{key}, {len(load.latencies):,} calls: {shown}, {load.refused} refused"
+            yield from (self._steady(lab, key) for key in MODELS)
             state = lab.get(f"/api/jobs/{job['id']}").json()
             assert state["status"] == "running" and state["done"], state
             yield f"the run of {NLI} meanwhile: {state['done']:g} decisions"
+
+    def during_a_load(self) -> Iterator[str]:
+        with _lab("arthur") as lab:
+            _settle(lab)
+            lab.post(f"/api/reload/{NLI}").raise_for_status()
+            yield self._steady(lab, "arthur")
 
     def start(self) -> Iterator[str]:
         with _lab("arthur") as lab:
@@ -78,6 +79,14 @@ class Bench:
         asked = {"model": f"{key}-policy", "questions": _questions(lab, key)}
         bodies = {"/v1/systemone": asked}
         return {path: [request(path, body | {"state": text}) for text in self._texts] for path, body in bodies.items()}
+
+    def _steady(self, lab: httpx.Client, key: str) -> str:
+        requests = self._requests(lab, key)["/v1/systemone"]
+        call(_port(lab), requests, 1, 0.1)
+        load = call(_port(lab), requests, STEADY_CALLERS, self._seconds * self._rounds * 2, EVERY)
+        cuts = [1000 * cut for cut in quantiles(load.latencies, n=100)]
+        shown = f"median {cuts[49]:.1f} ms, 99th percentile {cuts[98]:.1f} ms"
+        return f"{key}, {len(load.latencies):,} calls: {shown}, {load.refused} refused"
 
     def _crowd(self, http: httpx.Client, requests: list[bytes]) -> Load:
         return call(_port(http), requests, CALLERS, self._seconds)
@@ -114,7 +123,7 @@ def _questions(lab: httpx.Client, key: str) -> Json:
 
 
 def main() -> None:
-    figures = ["arthur", "embed", "during_a_run", "start"]
+    figures = ["arthur", "embed", "during_a_run", "during_a_load", "start"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("figures", nargs="*", default=figures, help=", ".join(figures))
     parser.add_argument("--file", type=Path, help="a CSV of texts and 77 labels; by default, made-up ones")
