@@ -49,8 +49,11 @@ export function columnPickers(preview, onChange) {
     return h(
       "div.stack.tight",
       field(label, main),
-      picked(more, (name) => onPick(without(chosen, name))),
-      first && free.length > 0 && addMenu("Add a column", free, add, { class: "add", "aria-label": adding }),
+      h(
+        "div.row",
+        picked(more, (name) => onPick(without(chosen, name))),
+        first && free.length > 0 && addMenu("Add a column", free, add, { class: "add", "aria-label": adding }),
+      ),
     );
   }
 
