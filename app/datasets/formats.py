@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import ClassVar, Literal, NamedTuple
 
 import clevercsv
+from clevercsv.dialect import SimpleDialect
 
 from ..decisions import Json
 from ..errors import InputError, LabError, explain, quoted, unknown
@@ -28,8 +29,8 @@ _ONE_COLUMN = "\uffff"  # csv needs a separator even where there is none
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "bar": "|", "space": " ", "none": _ONE_COLUMN}
 _SEPARATOR_LINE = re.compile(r'"?sep=([\t;|,])"?[ \t]*(?=[\r\n])', re.IGNORECASE)
 _SAMPLE_CHARS = 20_000
-# The library fails on a NUL, and its search for addresses takes half a minute over a long run such as "a.a.a.".
-_UNSAFE_TO_SNIFF = re.compile(r"[^\s,;|\"']{40,}|\0")
+# The library is shown only the structure. Addresses in the text mislead it, and "a.a.a." stalls it for half a minute.
+_WORD = re.compile(r"[^\s,;|\"']+")
 _SNIFFING = threading.Lock()  # the library changes a global limit while it works
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__([^\s,]+)(?:\s*,(?=\s))?")
 _CODE_THEN_TEXT = re.compile(r"(-?\d{1,3}|[A-Z]{2,}:\w+) +[^\s,;|][^\t]*")
@@ -99,11 +100,14 @@ def _starts_with_codes(lines: list[str]) -> bool:
 
 
 def _delimited_grid(text: str, name: str, given: str) -> Grid:
+    sample, separators = _sample(text), [given] if given else list(",;\t|")
     with _SNIFFING:
-        dialect = clevercsv.Sniffer().sniff(_sample(text), delimiters=[given] if given else list(",;\t|"))
-    separator = given or (dialect.delimiter if dialect else ",") or _ONE_COLUMN
+        dialect = clevercsv.Sniffer().sniff(sample, delimiters=separators)
+    if dialect is None:  # in a few rows, two ways of quoting can tie
+        dialect = SimpleDialect(max(separators, key=sample.partition("\n")[0].count), '"', "")
+    separator = given or dialect.delimiter or _ONE_COLUMN
     # A rare quote is noise to the library. In CSV it always counts, but most programs write TSV without quoting.
-    quote = (dialect and dialect.quotechar) or (None if separator == "\t" else '"')
+    quote = dialect.quotechar or (None if separator == "\t" else '"')
     rows = _split(text, name, separator, quote)
     if not given and separator != _ONE_COLUMN and _is_list_of_texts(rows):
         return _delimited_grid(text, name, _ONE_COLUMN)
@@ -120,7 +124,7 @@ def _sample(text: str) -> str:
     first_quote = text.find('"')
     later = lines_from(text.rfind("\n", 0, first_quote) + 1) if first_quote > _SAMPLE_CHARS / 2 else ""
     lines = filter(str.strip, lines_of(lines_from(0) + later))
-    return _UNSAFE_TO_SNIFF.sub("x", "\n".join(lines))
+    return _WORD.sub("x", "\n".join(lines))
 
 
 def _split(text: str, name: str, separator: str, quote: str | None) -> list[list[str]]:

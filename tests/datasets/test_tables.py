@@ -235,6 +235,18 @@ def test_one_broken_row_is_left_out_and_named(name, data):
     assert f"unreadable: row {found.source.table.numbers[-1]}" in " ".join(found.notes)
 
 
+@pytest.mark.parametrize("separator", ",;|\t")
+def test_a_few_rows_with_addresses_apostrophes_and_quotes_keep_their_dialect(separator):
+    rows = [
+        HEADER,
+        ["See https://example.com/a", "x"],
+        ["It's late, and I'm cross", "y"],
+        ['"Sorry"', "x"],
+        ["No", "y"],
+    ]
+    assert read_table(as_csv(rows, delimiter=separator), "file").rows == rows[1:]
+
+
 def test_a_long_run_that_looks_like_an_address_is_read():
     rows = [HEADER, ["a." * 9000, "x"], ["b", "y"]]
     assert read_table(as_csv(rows), "file").rows == rows[1:]

@@ -9,6 +9,7 @@ import { getStatus } from "../../lib/status.js";
 import { button, checkbox, field, select, setBusy } from "../../ui/controls.js";
 import { confirmDialog } from "../../ui/dialog.js";
 import { errorNotice, loading, showError } from "../../ui/feedback.js";
+import { jobPanel } from "../../ui/job.js";
 import { card } from "../../ui/layout.js";
 import { modelPicker } from "../../ui/model-picker.js";
 import { boundChoices } from "../runs/verdict.js";
@@ -35,6 +36,13 @@ export function launchCard(upload, signal, source = () => ({ upload })) {
   const draft = new Draft(`data.${upload}.run`, USUAL);
   const [outcome, protections, training] = [h("div"), h("div.stack.tight"), h("div")];
   const start = button("Run", run, { class: "primary", icon: "play" });
+  const openRun = (/** @type {{run_id: string}} */ { run_id }) => navigate(["runs", run_id]);
+  const trainingJob = jobPanel({
+    name: `run.${upload}`,
+    signal,
+    button: start,
+    onEnd: ({ status, result }) => status === "done" && openRun(result),
+  });
   const picker = modelPicker({ signal });
   const name = draft.bind("name", h("input", { maxlength: 100, placeholder: "The file’s name" }));
   const limit = draft.bind("limit", h("input", { type: "number", min: 1, step: 1, placeholder: "All" }));
@@ -95,8 +103,10 @@ export function launchCard(upload, signal, source = () => ({ upload })) {
     fill(outcome, loading("Starting"));
     try {
       const body = { ...source(), models, ...terms };
-      if (await mayLeave(body)) return navigate(["runs", (await post("/api/runs", body, { signal })).run_id]);
+      const isAllowed = await mayLeave(body);
+      if (isAllowed && !trains) return openRun(await post("/api/runs", body, { signal }));
       fill(outcome);
+      if (isAllowed) await trainingJob.start(post("/api/runs", body), "Training for a run");
     } catch (error) {
       if (!isAbort(error)) showError(outcome, error, element);
     }
@@ -129,6 +139,7 @@ export function launchCard(upload, signal, source = () => ({ upload })) {
     protections,
     field("Name of the run", name),
     start,
+    trainingJob.element,
     outcome,
   );
   return { element, show };
