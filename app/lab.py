@@ -14,6 +14,7 @@ from typing import Any, Self, TypeVar
 from .backends.base import Backend, Facts
 from .backends.handle import FAILED_FOR_VISITORS, ModelHandle
 from .backends.loading.discovery import discover
+from .backends.loading.pins import Pin
 from .backends.remote.usage import counting
 from .backends.scheduling import ServedTraffic
 from .decisions import Decision, Json, Limits, Question, Result, parse_decision, to_json
@@ -36,6 +37,7 @@ class _Models:
 
     def __init__(self) -> None:
         self.handles: dict[str, ModelHandle] = {}
+        self.pinned: dict[str, tuple[Pin, ModelHandle]] = {}  # policies' own, which no list of models shows
         self.discovering = threading.Lock()
 
 
@@ -108,6 +110,9 @@ class Lab:
             # A slip in models.toml must not take down the listed models that work.
             listed = {key: old for key, old in before.items() if old.status != "error" and not old.source.folder}
             self._models.handles = handles | listed
+            for pin in self.pins:
+                if pin.folder and not pin.folder.exists() and self._models.pinned[pin.key][1].status == "ready":
+                    del self._models.pinned[pin.key]  # its policy has been deleted
             return [key for key in handles if key not in before]
 
     def load_changed(self) -> None:
@@ -130,10 +135,30 @@ class Lab:
         return keys
 
     def _handle(self, key: str, kind: str = "model") -> ModelHandle:
-        handle = self._models.handles.get(key)
-        if not (handle and self._shows(handle)):
+        if not (handle := self._find(key)):
             raise InputError(unknown(kind, key, self._handles), ("models",))
         return handle
+
+    def _find(self, key: str) -> ModelHandle | None:
+        if handle := self._models.handles.get(key):
+            return handle if self._shows(handle) else None
+        pinned = self._models.pinned.get(key)
+        return pinned[1] if pinned and not self._for_visitors else None
+
+    def pin(self, pin: Pin) -> str:
+        """Add a policy's own model, not yet loaded, and return its key. One that failed to load gets another try."""
+        _, handle = self._models.pinned.get(pin.key, (None, None))
+        if not handle or (handle.status == "error" and not handle.untried):
+            handle = ModelHandle(pin.source(self.settings), self.on_device, not self.settings.spaces_zero_gpu)
+            self._models.pinned[pin.key] = pin, handle
+        return pin.key
+
+    @property
+    def pins(self) -> list[Pin]:
+        return [pin for pin, _ in list(self._models.pinned.values())]
+
+    def is_remote(self, key: str) -> bool:
+        return bool((handle := self._find(key)) and handle.source.remote)
 
     def card(self, key: str) -> dict[str, Json]:
         return self._card(self._handle(key))
@@ -151,8 +176,7 @@ class Lab:
 
     def ready_facts(self, key: str) -> Facts | None:
         """The facts of a model that can answer at once, else None."""
-        handle = self._models.handles.get(key)
-        return handle.ready_facts if handle and self._shows(handle) else None
+        return handle.ready_facts if (handle := self._find(key)) else None
 
     def trained_on(self, key: str) -> frozenset[int]:
         return self._backend(self._handle(key)).trained_on
@@ -167,6 +191,7 @@ class Lab:
         """Load the named models, or those in LOAD_ORDER, or all local ones. Returns the keys that are ready."""
         handles = self._models.handles
         named = self.select(models) if models else [key for key in self.settings.load_order if key in handles]
+        handles = {key: self._handle(key) for key in named} if models else handles
         for key in named if models or self.settings.load_order else handles:
             handle = handles[key]
             if handle.untried:

@@ -1,29 +1,46 @@
-"""Policies on disk: a folder each, with a JSON file for every version and a file that names the one in use.
+"""Policies on disk. Each has a folder: a JSON file for every version, copies of models, and a file of its state.
 
-They are read afresh when they change, so a running lab needs no restart.
+They are read afresh when they change, so a running lab needs no restart, and every process obeys an alarm.
 """
 
 import re
 import shutil
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
 from filelock import FileLock
+from pydantic import BaseModel, PositiveInt
 
+from ..analysis.certificate import NamedQuestion
+from ..backends.loading.discovery import discover
+from ..backends.loading.pins import Pin
 from ..decisions import read_json
 from ..decisions.shapes import parse_as
 from ..errors import InputError, LabError, NotFound, quoted, unknown
 from ..files import atomic_write
 from ..settings import Settings
-from .policy import FORMAT, Policy
+from .copies import copy_folder, keep_copy, trained_folders
+from .policy import FORMAT, MOST_DAYS, Alarm, Keeping, Policy
 from .upgrade import upgraded
 
 DEFAULT_ALIAS = "jev-latest"
 _NAME = re.compile(r"[a-z0-9][a-z0-9_.-]{0,59}")
 _PREFIX = "policy-"  # Windows reserves file names such as con and aux
-_CURRENT = "current"
+_STATE = "state.json"
+_FILLED_IN = ("keeping", "alarm", "copies", "other_questions")
+
+
+class State(BaseModel):
+    """What can change about a policy without a new version."""
+
+    version: PositiveInt  # in use
+    keeping: Keeping | None = None  # None for a policy from before there were audits, which keeps no text
+    alarms: dict[int, Alarm] = {}  # by the version that it stops
+    resumed: dict[int, float] = {}  # by version, when its alarm last started afresh
+    copied: list[str] = []  # the names of the folders that hold copies of models
 
 
 def policy_name(text: str) -> str:
@@ -36,46 +53,52 @@ def policy_name(text: str) -> str:
     return name
 
 
+def check_name(settings: Settings, name: str) -> None:
+    if name in {source.key for source in discover(settings)}:
+        raise InputError(f"{name} is the key of a model. Give the policy another name.", ("name",))
+
+
 class PolicyStore:
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._root = settings.dlab_data / "policies"
+        self.settings = settings
+        self.root = settings.dlab_data / "policies"
         self._unsaved: dict[str, Policy] = {}  # upgraded in memory, where the folder cannot be written to
 
     def folder(self, name: str) -> Path:
-        return self._root / f"{_PREFIX}{name}.d"
+        return _places(self.root, name)[0]
 
     def _format_1_file(self, name: str) -> Path:
-        return self._root / f"{_PREFIX}{name}.json"
+        return _places(self.root, name)[2]
 
     def __contains__(self, name: str) -> bool:
-        if not _NAME.fullmatch(name):
-            return False
-        return (self.folder(name) / _CURRENT).is_file() or self._format_1_file(name).is_file()
+        return bool(_NAME.fullmatch(name)) and any(path.is_file() for path in _places(self.root, name)[1:])
 
     def names(self) -> list[str]:
-        found = {path.stem.removeprefix(_PREFIX) for path in self._root.glob(f"{_PREFIX}*")}
+        found = {path.stem.removeprefix(_PREFIX) for path in self.root.glob(f"{_PREFIX}*")}
         return sorted(name for name in found if name in self)
 
     def versions(self, name: str) -> list[int]:
         """Oldest first."""
-        return sorted(int(path.stem) for path in self.folder(name).glob("*.json") if path.stem.isdecimal())
+        return _versions(self.folder(name))
 
     def get(self, name: str, version: int | None = None) -> Policy:
         """The version in use, or the one that is named."""
         self._require(name)
-        try:
+        with _explaining(name):
             if self._format_1_file(name).exists() and (unsaved := self._upgrade(name)):
                 return unsaved
             if version is not None and version not in self.versions(name):
                 raise NotFound(f"The policy {name} has no version {version}.")
-            version = version or int((self.folder(name) / _CURRENT).read_bytes())
-            return _read(self.folder(name) / f"{version}.json", name, version, FORMAT)
-        except NotFound:
-            raise
-        except (InputError, OSError, ValueError) as error:
-            reason = error.strerror if isinstance(error, OSError) else error
-            raise LabError(f"The policy {name} cannot be read, so deploy it again. {reason}") from None
+            state = self._state_file(name).read_bytes()
+            path = _version_file(self.folder(name), version or _state(state).version)
+            return _policy(path, name, _stamp(path), state)
+
+    def state(self, name: str) -> State:
+        self._require(name)
+        with _explaining(name):
+            if self._format_1_file(name).exists() and self._upgrade(name):
+                return State(version=1)
+            return _state(self._state_file(name).read_bytes()).model_copy(deep=True)
 
     def readable(self) -> list[Policy]:
         """A damaged file spoils only its own policy."""
@@ -85,31 +108,95 @@ class PolicyStore:
                 policies.append(self.get(name))
         return policies
 
-    def save(self, policy: Policy, replace: bool = False) -> Policy:
-        """Add the policy as its name's next version, and put that in use. Earlier versions stay."""
+    def readable_versions(self, name: str) -> list[Policy]:
+        policies = []
+        for version in self.versions(name) or [None]:
+            with suppress(LabError):
+                policies.append(self.get(name, version))
+        return policies
+
+    def save(
+        self,
+        policy: Policy,
+        replace: bool = False,
+        keeping: Keeping | None = None,
+        models: Mapping[str, Path | None] | None = None,
+    ) -> Policy:
+        """Add the policy as its name's next version, and put that in use. Earlier versions stay.
+
+        `models` are those to keep a copy of, each with its folder, or None if an earlier version must have the copy.
+        """
         if policy.name in self and replace:
             with suppress(LabError):
                 self.get(policy.name)  # one of format 1 becomes the version before
         with self._changing():
             if policy.name in self and not replace:
                 message = f"A policy named {policy.name} exists. Choose another name, or replace it."
-                raise InputError(message, ("name",))
-            return self._add(policy)
+                raise InputError(message, ("replace",))
+            if lost := self._keep_copies(policy, models or {}):
+                raise LabError(f"{lost[0]} has been changed or removed since it was certified. Run it again.")
+            version = self._add(policy, keeping)
+        return self.get(policy.name, version)
 
     def use(self, name: str, version: int) -> Policy:
         """Serve another of the policy's versions."""
-        policy = self.get(name, version)
-        with self._changing():
-            self._point_at(name, version)
-        return policy
+        self.get(name, version)
+        with self._updating(name) as state:
+            state.version = version
+        return self.get(name)
+
+    def roll_back(self, name: str, version: int | None = None) -> Policy:
+        """To the version that is named, or else to the latest readable one before that in use."""
+        current = self.state(name).version
+        earlier = [policy.version for policy in self.readable_versions(name) if policy.version < current]
+        if version is None and not earlier:
+            raise InputError(f"{name} has no version before {current}.")
+        return self.use(name, earlier[-1] if version is None else version)
+
+    def keeping_for(self, name: str, rate: float | None, days: float | None) -> Keeping:
+        """What is not given stays as it was chosen for the policy, or else is as the settings say."""
+        usual = Keeping(rate=self.settings.audit_rate, days=min(self.settings.audit_days, MOST_DAYS))
+        with suppress(LabError):
+            usual = self.state(name).keeping or usual
+        if rate is not None and not 0 <= rate <= 1:
+            raise InputError(f"The audit rate is a share from 0 to 1, such as 0.02, not {rate:g}.", ("audit_rate",))
+        if days is not None and not 0 <= days <= MOST_DAYS:
+            raise InputError(f"Texts are kept for 0 to {MOST_DAYS:,} days, not {days:g}.", ("audit_days",))
+        return Keeping(rate=usual.rate if rate is None else rate, days=usual.days if days is None else days)
+
+    def keep(self, name: str, keeping: Keeping) -> None:
+        with self._updating(name) as state:
+            state.keeping = keeping
+
+    def raise_alarm(self, name: str, alarm: Alarm) -> None:
+        """On the version in use, it stops all versions: a roll-back is no evidence that the traffic is as it was."""
+        with self._updating(name) as state:
+            stopped = self.versions(name) if state.version == alarm.version else [alarm.version]
+            state.alarms = dict.fromkeys(stopped, alarm) | state.alarms | {alarm.version: alarm}
+
+    def mark_told(self, name: str, alarm: Alarm) -> None:
+        with self._updating(name) as state:
+            for each in state.alarms.values():
+                each.told |= each.raised == alarm.raised
+
+    def resume(self, name: str) -> Policy:
+        """Let the version in use act again. Its alarm starts afresh, on the audits that are labelled from now on."""
+        with self._updating(name) as state:
+            if not state.alarms.pop(state.version, None):
+                raise InputError(f"{name} is not stopped by an alarm.")
+            state.resumed[state.version] = time.time()
+        return self.get(name)
 
     def delete(self, name: str) -> None:
         """With all its versions."""
         self._require(name)
         with self._changing():
             self._format_1_file(name).unlink(missing_ok=True)
-            (self.folder(name) / _CURRENT).unlink(missing_ok=True)
+            self._state_file(name).unlink(missing_ok=True)
             shutil.rmtree(self.folder(name), ignore_errors=True)
+
+    def _state_file(self, name: str) -> Path:
+        return _places(self.root, name)[1]
 
     def _require(self, name: str) -> None:
         if name not in self:
@@ -118,53 +205,137 @@ class PolicyStore:
     @contextmanager
     def _changing(self) -> Iterator[None]:
         try:
-            self._root.mkdir(parents=True, exist_ok=True)
-            with FileLock(self._root / ".lock"):
+            self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with FileLock(self.root / ".lock"):
                 yield
         except OSError as error:
-            raise LabError(f"The policies in {self._root} cannot be changed: {error.strerror}.") from None
+            raise LabError(f"The policies in {self.root} cannot be changed: {error.strerror}.") from None
 
-    def _add(self, policy: Policy) -> Policy:
-        folder, version = self.folder(policy.name), max(self.versions(policy.name), default=0) + 1
-        policy = policy.model_copy(update={"version": version})
+    @contextmanager
+    def _updating(self, name: str) -> Iterator[State]:
+        self.state(name)  # upgrades one of format 1, which takes the lock
+        with self._changing():
+            yield (state := self.state(name))
+            self._write(name, state)
+
+    def _write(self, name: str, state: State) -> None:
+        with atomic_write(self._state_file(name)) as file:
+            file.write(state.model_dump_json(indent=2, exclude={"keeping": {"sentence"}}).encode())
+
+    def _keep_copies(self, policy: Policy, models: Mapping[str, Path | None]) -> list[str]:
+        """Returns the keys of the models that are no longer as they were certified."""
+        targets = {key: copy_folder(self.folder(policy.name), policy.models[key]) for key in models}
+        return [key for key, source in models.items() if not keep_copy(source, targets[key], policy.models[key])]
+
+    def _add(self, policy: Policy, keeping: Keeping | None) -> int:
+        name, folder = policy.name, self.folder(policy.name)
+        version = max(self.versions(name), default=0) + 1
+        state = State(version=version)
+        with suppress(OSError, ValueError):  # a new policy has none, and deploying mends a damaged one
+            state = State.model_validate_json(self._state_file(name).read_bytes())
+        state.version, state.keeping = version, keeping or state.keeping
+        state.copied = sorted({*state.copied, *(path.name for path in folder.glob("models/[!.]*"))})
+        for stopped, alarm in list(state.alarms.items()):
+            with suppress(InputError, OSError):
+                if _same_evidence(policy, _read(_version_file(folder, stopped), name, FORMAT)):
+                    state.alarms[version] = alarm
         folder.mkdir(exist_ok=True)
-        with atomic_write(folder / f"{version}.json") as file:
-            file.write(policy.model_dump_json(indent=2, exclude={"description"}).encode())
-        self._point_at(policy.name, version)
+        with atomic_write(_version_file(folder, version)) as file:
+            file.write(policy.model_copy(update={"version": version}).file())
+        self._write(name, state)
         with suppress(FileNotFoundError):
-            self._format_1_file(policy.name).replace(folder / "format-1.json")
-        return policy
-
-    def _point_at(self, name: str, version: int) -> None:
-        with atomic_write(self.folder(name) / _CURRENT) as file:
-            file.write(b"%d\n" % version)
+            self._format_1_file(name).replace(folder / "format-1.json")
+        return version
 
     def _upgrade(self, name: str) -> Policy | None:
         """Turn a file of format 1 into a version. Returns the policy only if it could not be saved."""
         if name not in self._unsaved:
             with suppress(FileNotFoundError):  # another process has just upgraded it
-                policy = upgraded(_read(self._format_1_file(name), name, 1, 1), self._settings)
+                policy = upgraded(_read(self._format_1_file(name), name, 1), self.settings)
+                trained = trained_folders(self.settings)
                 try:
                     with self._changing():
                         if self._format_1_file(name).exists():
-                            self._add(policy)
+                            self._keep_copies(policy, {key: trained[key] for key in policy.models if key in trained})
+                            self._add(policy, None)
                 except LabError:
                     self._unsaved[name] = policy
         return self._unsaved.get(name)
 
 
-def _read(path: Path, name: str, version: int, expected_format: int) -> Policy:
+def _same_evidence(new: Policy, old: Policy) -> bool:
+    """Deploying again what the audits have refuted is no renewal."""
+    return new.models == old.models and (new.run_id == old.run_id or new.rules == old.rules)
+
+
+@contextmanager
+def _explaining(name: str) -> Iterator[None]:
+    try:
+        yield
+    except NotFound:
+        raise
+    except (InputError, OSError) as error:
+        reason = f"{error.strerror}." if isinstance(error, OSError) else error
+        raise LabError(f"The policy {name} cannot be read, so roll it back or deploy it again. {reason}") from None
+
+
+# Every served call looks its policy up, so what follows is cached.
+
+
+@lru_cache(maxsize=256)
+def _places(root: Path, name: str) -> tuple[Path, Path, Path]:
+    """Its folder, its state, and its file of format 1."""
+    return (folder := root / f"{_PREFIX}{name}.d"), folder / _STATE, root / f"{_PREFIX}{name}.json"
+
+
+@lru_cache(maxsize=256)
+def _version_file(folder: Path, version: int) -> Path:
+    return folder / f"{version}.json"
+
+
+def _versions(folder: Path) -> list[int]:
+    return sorted(int(path.stem) for path in folder.glob("*.json") if path.stem.isdecimal())
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
     status = path.stat()
-    return _parsed(path, name, version, expected_format, (status.st_ino, status.st_mtime_ns, status.st_size))
+    return status.st_ino, status.st_mtime_ns, status.st_size
 
 
-@lru_cache(maxsize=64)
-def _parsed(path: Path, name: str, version: int, expected_format: int, _stamp: tuple[int, ...]) -> Policy:
-    fields = read_json(path.read_bytes(), "Its file")
+@lru_cache(maxsize=256)
+def _state(text: bytes) -> State:
+    return parse_as(State, read_json(text, f"Its {_STATE}"))
+
+
+@lru_cache(maxsize=128)
+def _policy(path: Path, name: str, _stamp: tuple[int, ...], state_text: bytes) -> Policy:
+    policy, state, folder = _read(path, name, FORMAT), _state(state_text), path.parent
+    copies = {key: Pin(key, identity, copy_folder(folder, identity)) for key, identity in policy.models.items()}
+    policy.copies = {key: pin for key, pin in copies.items() if pin.folder and pin.folder.name in state.copied}
+    policy.keeping, policy.alarm = state.keeping or Keeping(), state.alarms.get(policy.version)
+    others = (_version_file(folder, version) for version in _versions(folder) if version != policy.version)
+    policy.other_questions = [question for other in others for question in _questions(other, name)]
+    return policy
+
+
+def _questions(path: Path, name: str) -> list[NamedQuestion]:
+    try:
+        return [rule.questions[0] for rule in _read(path, name, FORMAT).rules if rule.scope == "question"]
+    except (InputError, OSError):
+        return []
+
+
+def _read(path: Path, name: str, expected_format: int) -> Policy:
+    version = int(path.stem) if expected_format > 1 else 1
+    return parse_policy(path.read_bytes(), expected_format, name=name, version=version)
+
+
+def parse_policy(text: bytes, expected_format: int = FORMAT, **known: object) -> Policy:
+    fields = read_json(text, "Its file")
     if not isinstance(fields, dict):
         raise InputError("Its file is not a JSON object.")
     if fields.get("format") != expected_format:
         raise InputError(
             f"Its format is {quoted(fields.get('format'))}, where this DecisionLab reads {expected_format}."
         )
-    return parse_as(Policy, fields | {"name": name, "version": version})
+    return parse_as(Policy, {name: value for name, value in fields.items() if name not in _FILLED_IN} | known)

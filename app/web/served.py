@@ -10,7 +10,9 @@ from fastapi import Request
 
 from ..decisions import Decision, Result
 from ..errors import Busy, InputError, LabError, ModelError, NotReady, Stopped
-from ..serving import Outcome, Policy
+from ..serving import Outcome, Policy, PolicyStore
+from ..serving.answering import LOAD_ROUNDS, model_keys, needed_keys
+from ..serving.recorder import Recorder, new_ticket
 from ..serving.walking import walk, walk_threshold
 from .access import Role, role_of
 from .context import Context, leaving
@@ -32,6 +34,8 @@ class ServedCalls:
     def __init__(self, owner: Context) -> None:
         self.settings = owner.settings
         self.names: dict[Role, Names] = {role: Names(owner, role) for role in get_args(Role)}
+        self.recorder = Recorder(PolicyStore(owner.settings))
+        owner.on_shutdown.callback(self.recorder.flush)
         self._lab = owner.lab
         self._queues: dict[tuple[str, bool], ModelQueue] = {}
         self._found: dict[tuple[Role, str, bool], Target] = {}
@@ -60,17 +64,23 @@ class ServedCalls:
         self, request: Request, target: Target, decision: Decision, size: int, threshold: float = 1
     ) -> Outcome:
         """For a request whose body, of `size` bytes, has been read. `threshold` is for a bare model."""
+        ticket = new_ticket()
         try:
             for _ in range(TRIES):
                 outcome = await self._walk(request, target, decision, size, threshold)
-                if all(self._lab.ready_facts(key) is facts for key, facts in target.facts.items()):
-                    return outcome
+                if all(self._lab.ready_facts(own) is target.facts.get(key) for key, own in target.keys.items()):
+                    break
                 before, target = target, await self._loaded(target.policy or target.name)
-                if target.identities == before.identities:
-                    return outcome
-            raise ModelError(f"A model of {target.name} changes from one answer to the next.")
+                if target.changed == before.changed if target.policy else target.identities == before.identities:
+                    break
+            else:
+                raise ModelError(f"A model of {target.name} changes from one answer to the next.")
         except LabError as error:
             raise _for_caller(role_of(request.scope), error) from None
+        outcome.id = ticket.id
+        if target.policy:
+            self.recorder.record(target.policy, ticket, decision.state, outcome)
+        return outcome
 
     async def _walk(self, request: Request, target: Target, decision: Decision, size: int, threshold: float) -> Outcome:
         if target.policy:
@@ -81,7 +91,7 @@ class ServedCalls:
         try:
             key, asked = next(steps)
             while True:
-                watch.awaited = result = self._queue(key, target.facts[key].device == "remote").ask(asked, size)
+                watch.awaited = result = self._queue(target.keys[key]).ask(asked, size)
                 key, asked = steps.send(await result)
         except StopIteration as done:
             outcome: Outcome = done.value
@@ -89,28 +99,36 @@ class ServedCalls:
         finally:
             watch.end()
 
-    def _queue(self, key: str, remote: bool) -> ModelQueue:
+    def _queue(self, key: str) -> ModelQueue:
+        remote = self._lab.is_remote(key)
         if (key, remote) not in self._queues:
             self._queues[key, remote] = ModelQueue(self._lab, key, remote)
         return self._queues[key, remote]
 
     def _if_ready(self, found: Policy | str) -> Target | None:
-        facts = {key: ready for key in _keys(found) if (ready := self._lab.ready_facts(key))}
-        if len(facts) < len(_keys(found)):
+        keys, needed = self._keys(found)
+        facts = {key: ready for key, own in keys.items() if (ready := self._lab.ready_facts(own))}
+        if any(own in needed and key not in facts for key, own in keys.items()):
             return None
-        return Target(found, None, facts) if isinstance(found, str) else Target(found.name, found, facts)
+        return Target(found, None, keys, facts) if isinstance(found, str) else Target(found.name, found, keys, facts)
+
+    def _keys(self, found: Policy | str) -> tuple[dict[str, str], list[str]]:
+        if isinstance(found, str):
+            return {found: found}, [found]
+        return (keys := model_keys(self._lab, found)), needed_keys(self._lab, found, keys)
 
     def _loads_with_the_lab(self, key: str) -> bool:
         """Such a load may take minutes, or wait behind others. One that a call began is waited for."""
         return self._lab.card(key)["status"] == "loading" and (key not in self._loads or self._loads[key].done())
 
     async def _loaded(self, found: Policy | str) -> Target:
-        for key in _keys(found):
-            if not self._lab.ready_facts(key):
-                await self._load(key)
-        if not (target := self._if_ready(found)):
-            raise NotReady("A model is being loaded again.")
-        return target
+        for _ in range(LOAD_ROUNDS):
+            for key in self._keys(found)[1]:
+                if not self._lab.ready_facts(key):
+                    await self._load(key)
+            if target := self._if_ready(found):
+                return target
+        raise NotReady("A model is being loaded again.")
 
     async def _load(self, key: str) -> None:
         """On one thread for all who wait, so that the load outlives a caller who gives up."""
@@ -159,10 +177,6 @@ class _Watch:
         while not self.awaited or self.awaited.done():  # between two steps of a cascade
             await asyncio.sleep(0)
         self.awaited.set_exception(Stopped(f"Stopped at the time limit of {self._seconds:g} s."))
-
-
-def _keys(found: Policy | str) -> list[str]:
-    return [found] if isinstance(found, str) else list(found.models)
 
 
 def _for_caller(role: Role, error: LabError) -> LabError:

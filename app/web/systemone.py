@@ -54,7 +54,13 @@ async def system_one(request: Request) -> Response:
     outcome = await served.answer(request, target, decision, len(text), threshold)
     answers = {name: _shown(question, outcome.rulings[name]) for name, question in decision.questions.items()}
     usage = {"input_tokens": outcome.tokens, "output_tokens": 0}
-    reply = {"model": target.name, "answers": answers, "usage": usage, "x_revision": target.revision}
+    reply = {
+        "model": target.name,
+        "answers": answers,
+        "usage": usage,
+        "x_revision": target.revision,
+        "x_id": outcome.id,
+    }
     return json_reply(reply, request_id())
 
 

@@ -9,6 +9,7 @@ from ..backends.base import Facts
 from ..decisions import Json, write_json
 from ..errors import LabError, NotFound, NotReady, unknown
 from ..serving import DEFAULT_ALIAS, Policy, PolicyStore
+from ..serving.answering import model_keys
 from ..serving.walking import changes
 from .access import Role
 from .context import Context
@@ -20,7 +21,8 @@ class Target:
 
     name: str
     policy: Policy | None
-    facts: Mapping[str, Facts]
+    keys: Mapping[str, str]  # by the policy's key for a model, the lab's
+    facts: Mapping[str, Facts]  # by the policy's key. A server that is a later step may not have answered yet
 
     @cached_property
     def identities(self) -> dict[str, dict[str, str]]:
@@ -113,7 +115,8 @@ class Names:
 
 def models_to_serve(owner: Context) -> list[str]:
     """The models of every policy and DEFAULT_MODEL, those that load quickest first."""
-    cards = owner.lab.status()["models"]
-    keys = [key for policy in PolicyStore(owner.settings).readable() for key in policy.models]
-    known = dict.fromkeys(key for key in [*keys, owner.settings.default_model.strip().lower()] if key in cards)
-    return sorted(known, key=lambda key: not (cards[key]["remote"] or cards[key]["family"] == "Arthur"))
+    lab = owner.lab
+    keys = [key for policy in PolicyStore(owner.settings).readable() for key in model_keys(lab, policy).values()]
+    known = {*lab.order, *(pin.key for pin in lab.pins)}
+    cards = {key: lab.card(key) for key in [*keys, owner.settings.default_model.strip().lower()] if key in known}
+    return sorted(cards, key=lambda key: not (cards[key]["remote"] or cards[key]["family"] == "Arthur"))

@@ -8,10 +8,12 @@ from pydantic import BaseModel
 
 from ...analysis import Certificate, Sample, search_cascades
 from ...analysis.cascade import CascadePart
-from ...backends.loading.discovery import discover
+from ...analysis.shift import sample_mixes
 from ...decisions import Json
-from ...errors import InputError, LabError
+from ...errors import LabError
 from ...serving import Policy, PolicyStore, policy_name, snippets
+from ...serving.copies import trained_folders
+from ...serving.store import check_name
 from ...settings import Settings, load_settings
 from ...store import Run, Store, open_store
 from .stored import About, finished, load_sample, verdict_of
@@ -42,6 +44,8 @@ def deploy(
     cascade: bool = False,
     max_error: float | None = None,
     replace: bool = False,
+    audit_rate: float | None = None,
+    audit_days: float | None = None,
     url: str = USUAL_URL,
     settings: Settings | None = None,
 ) -> dict[str, Json]:
@@ -49,7 +53,7 @@ def deploy(
     settings = settings or load_settings()
     with open_store(settings) as store:
         policy = policy_of(store, run_id, name, cascade, max_error)
-    return describe(save_policy(settings, policy, replace), url).model_dump(mode="json")
+    return describe(save_policy(settings, policy, replace, audit_rate, audit_days), url).model_dump(mode="json")
 
 
 def cascades_of(store: Store, run_id: str, max_error: float | None) -> Cascades:
@@ -65,21 +69,27 @@ def _suggested_name(run: Run) -> str:
 def policy_of(store: Store, run_id: str, name: str, chained: bool, max_error: float | None) -> Policy:
     run = finished(store, run_id)
     name = policy_name(name.strip() or _suggested_name(run))
-    certificate = _certificate(store, run_id, load_sample(store, run_id, max_error), chained)
+    sample = load_sample(store, run_id, max_error)
+    certificate = _certificate(store, run_id, sample, chained)
     return Policy(
         **{field: getattr(certificate, field) for field in Certificate.model_fields},
         name=name,
         created=datetime.now(UTC).replace(microsecond=0),
         run_id=run.id,
+        usual=sample_mixes(sample, certificate),
         data=About.of(run).name,
         models={step.model: run.models[step.model]["identity"] for rule in certificate.rules for step in rule.steps},
     )
 
 
-def save_policy(settings: Settings, policy: Policy, replace: bool) -> Policy:
-    if policy.name in {source.key for source in discover(settings)}:
-        raise InputError(f"{policy.name} is the key of a model. Give the policy another name.", ("name",))
-    return PolicyStore(settings).save(policy, replace)
+def save_policy(
+    settings: Settings, policy: Policy, replace: bool, audit_rate: float | None = None, audit_days: float | None = None
+) -> Policy:
+    """With its own copy of each model that the lab trained."""
+    check_name(settings, policy.name)
+    policies, trained = PolicyStore(settings), trained_folders(settings)
+    keeping = policies.keeping_for(policy.name, audit_rate, audit_days)
+    return policies.save(policy, replace, keeping, {key: trained[key] for key in policy.models if key in trained})
 
 
 def describe(policy: Policy, url: str) -> DescribedPolicy:

@@ -1,0 +1,200 @@
+"""What policies have answered, in a SQLite file of its own: counts, and the few calls whose text is kept."""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Literal, NamedTuple, Self
+
+from ..analysis.shift import Mix
+from ..decisions import Json, write_json
+from ..errors import LabError
+from ..store.database import Database, Schema
+from .policy import Keeping
+from .store import PolicyStore
+
+HOUR, DAY = 3600, 86_400
+HISTORY_DAYS = 90
+RECENT_ANSWERS = 500  # the window in which a shift is looked for
+MOST_KEPT = 10_000  # unlabelled calls of one kind and policy. Past that, the oldest go
+
+_SCHEMA = Schema(
+    "counts and audits",
+    [
+        """
+        CREATE TABLE counts (
+            policy TEXT NOT NULL,
+            hour INTEGER NOT NULL,  -- since 1970, or 0 for all time
+            version INTEGER NOT NULL,
+            question TEXT NOT NULL,
+            label TEXT NOT NULL,
+            action TEXT NOT NULL,
+            answers INTEGER NOT NULL,
+            PRIMARY KEY (policy, hour, version, question, label, action)
+        ) WITHOUT ROWID;
+        CREATE TABLE recent (
+            policy TEXT NOT NULL,
+            version INTEGER NOT NULL,
+            upto INTEGER NOT NULL,  -- the version's answers so far
+            counts TEXT NOT NULL,
+            PRIMARY KEY (policy, version, upto)
+        );
+        CREATE TABLE calls (
+            number INTEGER PRIMARY KEY AUTOINCREMENT,
+            policy TEXT NOT NULL,
+            id TEXT NOT NULL,
+            version INTEGER NOT NULL,
+            time REAL NOT NULL,
+            kind TEXT NOT NULL,
+            evidence INTEGER NOT NULL,  -- whether its label would bear on a promise
+            answers TEXT NOT NULL,
+            state TEXT,
+            turn INTEGER,  -- its place among the audits that the lab has handed out
+            handed_out REAL,
+            labels TEXT,  -- of an audit, and empty if it was skipped
+            labelled REAL,
+            feedback TEXT,
+            UNIQUE (policy, id)
+        );
+        CREATE INDEX calls_by_version ON calls (policy, version, kind, evidence, turn)
+        """
+    ],
+)
+
+Action = Literal["act", "defer", "unfamiliar", "stopped"]  # the last two are kinds of deferring
+Kind = Literal["audit", "deferred", "feedback"]
+
+
+class Counted(NamedTuple):
+    question: str
+    label: str
+    action: Action
+
+
+class Given(NamedTuple):
+    """One answer of a kept call."""
+
+    name: str  # as the caller named the question
+    rule: int  # an index into the version's rules
+    question: int  # and into that rule's questions
+    choice: str
+    acted: bool
+
+
+class KeptCall(NamedTuple):
+    id: str
+    time: float
+    kind: Kind
+    evidence: bool
+    answers: Sequence[Given]
+    state: Json
+
+
+class Traffic:
+    def __init__(self, policies: PolicyStore) -> None:
+        self.policies = policies
+        self.db = Database(policies.root / "traffic.db", _SCHEMA)
+        self.db.rows("PRAGMA secure_delete=ON")  # a deleted text is overwritten
+        self._shrunk = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.db.close()
+
+    def add(self, name: str, version: int, counts: Mapping[Counted, int], calls: Iterable[KeptCall]) -> None:
+        hours, of_version = (0, int(time.time() // HOUR)), [name, version]
+        with self.db.writing() as db:
+            db.executemany(
+                "INSERT INTO counts VALUES (?,?,?,?,?,?,?)"
+                " ON CONFLICT DO UPDATE SET answers = answers + excluded.answers",
+                ((name, hour, version, *counted, n) for hour in hours for counted, n in counts.items()),
+            )
+            db.executemany(
+                "INSERT INTO calls (policy, version, id, time, kind, evidence, answers, state)"
+                " VALUES (?,?,?,?,?,?,?,?)",
+                ((*of_version, *call[:4], write_json(call.answers), write_json(call.state)) for call in calls),
+            )
+            if judged := [(*counted, n) for counted, n in counts.items() if counted.action != "stopped"]:
+                before = self.db.value("SELECT max(upto) FROM recent WHERE policy = ? AND version = ?", of_version)
+                upto = (before or 0) + sum(row[-1] for row in judged) // len({row[0] for row in judged})
+                db.execute("INSERT INTO recent VALUES (?,?,?,?)", [*of_version, upto, write_json(judged)])
+                query = "DELETE FROM recent WHERE policy = ? AND version = ? AND upto <= ?"
+                db.execute(query, [*of_version, upto - RECENT_ANSWERS])
+
+    def totals(self, name: str) -> list[tuple[int, Counted, int]]:
+        """For all time, each with its version."""
+        query = "SELECT version, question, label, action, answers FROM counts WHERE policy = ? AND hour = 0"
+        return [(row[0], Counted(*row[1:4]), row[4]) for row in self.db.rows(query, [name])]
+
+    def by_hour(self, name: str, since: float) -> list[tuple[int, int, int]]:
+        """An hour's start, and how many answers were acted on and deferred in it."""
+        sums = "sum(answers * (action = 'act')), sum(answers * (action != 'act'))"
+        query = f"SELECT hour * {HOUR}, {sums} FROM counts WHERE policy = ? AND hour >= ? GROUP BY hour ORDER BY hour"
+        return self.db.rows(query, [name, since // HOUR])
+
+    def recent(self, name: str, version: int) -> dict[str, Mix]:
+        """The latest answers, by question."""
+        counts: dict[str, Counter[tuple[str, str]]] = {}
+        for (text,) in self.db.rows("SELECT counts FROM recent WHERE policy = ? AND version = ?", [name, version]):
+            for question, label, action, answers in json.loads(text):
+                counts.setdefault(question, Counter())[label, action] += answers
+        return {question: _mix(found) for question, found in counts.items()}
+
+    def kept_texts(self, name: str) -> int:
+        return int(self.db.value("SELECT count(*) FROM calls WHERE policy = ? AND state IS NOT NULL", [name]))
+
+    def sweep(self) -> None:
+        """Delete the texts that are past their time or over the limit, and all that is left of deleted policies."""
+        with self.db.writing() as db:
+            changes = db.total_changes
+            for (name,) in self.db.rows("SELECT policy FROM counts WHERE hour = 0 UNION SELECT policy FROM calls"):
+                if name not in self.policies:
+                    self.forget(name)
+                    continue
+                keeping = Keeping(rate=1, days=self.policies.settings.audit_days)
+                with suppress(LabError):
+                    keeping = self.policies.state(name).keeping or Keeping()
+                self._expire(name, time.time() - keeping.days * DAY if keeping.any else time.time() + DAY)
+            changed = db.total_changes > changes
+        if changed or not self._shrunk:
+            self._shrunk = self.db.shrink()  # or the write-ahead log would keep the texts
+
+    def forget(self, name: str) -> None:
+        with self.db.writing() as db:
+            for table in ("counts", "recent", "calls"):
+                db.execute(f"DELETE FROM {table} WHERE policy = ?", [name])
+
+    def _expire(self, name: str, before: float) -> None:
+        """An audit that was labelled or passed over stays as evidence, without its text."""
+        untouched = "policy = :name AND labels IS NULL AND turn IS NULL AND feedback IS NULL AND state IS NOT NULL"
+        statements = [
+            "UPDATE calls SET state = NULL, feedback = NULL WHERE policy = :name AND time < :before AND state NOT NULL",
+            *(
+                f"UPDATE calls SET state = NULL, feedback = NULL WHERE number IN (SELECT number FROM calls WHERE {rows}"
+                f" ORDER BY number DESC LIMIT -1 OFFSET {MOST_KEPT})"
+                for rows in (
+                    f"{untouched} AND kind = 'audit'",
+                    f"{untouched} AND kind = 'deferred'",
+                    "policy = :name AND kind != 'audit' AND feedback IS NOT NULL",
+                )
+            ),
+            """DELETE FROM calls WHERE policy = :name AND state IS NULL AND labels IS NULL AND turn IS NULL AND (
+                NOT evidence OR number > (SELECT coalesce(max(number), 0) FROM calls
+                                          WHERE policy = :name AND labels IS NOT NULL AND turn IS NULL))""",
+            "DELETE FROM counts WHERE policy = :name AND hour BETWEEN 1 AND :oldest",
+        ]
+        values = {"name": name, "before": before, "oldest": (time.time() - HISTORY_DAYS * DAY) // HOUR}
+        with self.db.writing() as db:
+            for statement in statements:
+                db.execute(statement, values)
+
+
+def _mix(counts: Counter[tuple[str, str]]) -> Mix:
+    labels = {label: n for (label, action), n in counts.items() if action == "act"}
+    unfamiliar = sum(n for (_, action), n in counts.items() if action == "unfamiliar")
+    return Mix(
+        answers=counts.total(), deferred=counts.total() - sum(labels.values()), unfamiliar=unfamiliar, labels=labels
+    )
