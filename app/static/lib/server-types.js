@@ -9,6 +9,17 @@
  */
 
 /**
+ * @typedef {object} Alarm
+ * @property {string} raised
+ * @property {number} version
+ * @property {string} reason
+ * @property {number} audits
+ * @property {number} wrong
+ * @property {number} limit
+ * @property {boolean} told
+ */
+
+/**
  * @typedef {object} Bound
  * @property {number} max_error
  * @property {number} level
@@ -129,6 +140,14 @@
  */
 
 /**
+ * @typedef {object} Decided
+ * @property {string} id
+ * @property {string} policy
+ * @property {number} version
+ * @property {Record<string, PolicyAnswer>} answers
+ */
+
+/**
  * @typedef {object} DescribedPolicy
  * @property {Bound} bound
  * @property {"top_prob" | "entropy_conf" | "laya_conf"} measure
@@ -136,6 +155,7 @@
  * @property {InputShape | null} inputs
  * @property {Array<Rule>} rules
  * @property {Array<Refusal>} refusals
+ * @property {Array<string>} disputed_states
  * @property {number} format
  * @property {string} name
  * @property {number} version
@@ -144,6 +164,9 @@
  * @property {string} data
  * @property {Record<string, Record<string, string>>} models
  * @property {string | null} withdrawn
+ * @property {Record<string, Mix>} usual
+ * @property {Keeping} keeping
+ * @property {Alarm | null} alarm
  * @property {Record<string, string>} code
  * @property {string} description
  */
@@ -200,6 +223,13 @@
  */
 
 /**
+ * @typedef {object} Keeping
+ * @property {number} rate
+ * @property {number} days
+ * @property {string} sentence
+ */
+
+/**
  * @typedef {object} LabelFigures
  * @property {number} right
  * @property {number} acted
@@ -218,6 +248,14 @@
  * @typedef {object} LabelTable
  * @property {string} question
  * @property {Array<LabelRow>} labels
+ */
+
+/**
+ * @typedef {object} Mix
+ * @property {number} answers
+ * @property {number} deferred
+ * @property {number | null} unfamiliar
+ * @property {Record<string, number>} labels
  */
 
 /**
@@ -305,9 +343,25 @@
  */
 
 /**
+ * @typedef {object} Pin
+ * @property {string} model
+ * @property {Record<string, string>} identity
+ * @property {string | null} folder
+ */
+
+/**
  * @typedef {object} PlannedCalls
  * @property {string} sentence
  * @property {Array<HostCalls>} hosts
+ */
+
+/**
+ * @typedef {object} PolicyAnswer
+ * @property {string | null} value
+ * @property {"act" | "defer"} action
+ * @property {number | null} confidence
+ * @property {string | null} reason
+ * @property {string} model
  */
 
 /**
