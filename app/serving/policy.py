@@ -20,8 +20,8 @@ DEFERRED_FACTOR = 5  # deferred calls are kept this many times as often as audit
 class Keeping(BaseModel):
     """Which texts of a policy's calls the lab keeps."""
 
-    rate: float = Field(0, ge=0, le=1)  # the share of calls that are drawn for audits
-    days: float = Field(0, ge=0, le=MOST_DAYS)
+    rate: float = Field(default=0, ge=0, le=1)  # the share of calls that are drawn for audits
+    days: float = Field(default=0, ge=0, le=MOST_DAYS)
 
     @property
     def any(self) -> bool:

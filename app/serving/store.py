@@ -109,8 +109,10 @@ class PolicyStore:
         return policies
 
     def readable_versions(self, name: str) -> list[Policy]:
+        with suppress(LabError):
+            self.get(name)  # one of format 1 becomes a version
         policies = []
-        for version in self.versions(name) or [None]:
+        for version in self.versions(name):
             with suppress(LabError):
                 policies.append(self.get(name, version))
         return policies
