@@ -12,7 +12,7 @@ from ..store import Run, Store
 from ..studies.jobs import Progress
 from ..studies.play import PLAY, Plan, begin_play, kept_count, plan_play, play_calls, policy_names, resume_play
 from .context import Body, Ctx
-from .stored import store_of
+from .stored import ReadStore, store_of
 
 MAX_EPISODES = 2000  # a policy; the command line takes more
 
@@ -50,9 +50,8 @@ def preview(body: Body) -> Json:
 
 
 @router.get("/plays/{run_id}")
-def show(run_id: str, ctx: Ctx) -> Json:
+def show(run_id: str, ctx: Ctx, store: ReadStore) -> Json:
     """A play's settings, how far it is, and its result once it has one."""
-    store = store_of(ctx)
     run, plan = _stored_play(store, run_id)
     total = len(plan.starts) * len(plan.policies)
     shown = {"plan": run.about, "status": run.status, "total": total}
@@ -65,9 +64,8 @@ def show(run_id: str, ctx: Ctx) -> Json:
 
 
 @router.get("/plays/{run_id}/{task}/{seed}")
-def watch(run_id: str, task: str, seed: int, ctx: Ctx) -> Json:
+def watch(run_id: str, task: str, seed: int, store: ReadStore) -> Json:
     """How each policy played one seed: an episode for every way that the thresholds took it."""
-    store = store_of(ctx)
     _, plan = _stored_play(store, run_id)
     if (task, seed) not in (starts := plan.starts):
         raise NotFound(f"This play has no seed {quoted(seed)} of {quoted(task)}.")

@@ -2,7 +2,7 @@
 
 import { ApiError, isAbort } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { duration, percent, sentenceCase } from "../lib/format.js";
+import { duration, percent } from "../lib/format.js";
 import { cancelJob, findOtherJobs, forgetJob, hasEnded, trackedJobs, trackJob, watchJobs } from "../lib/jobs.js";
 import { button, setBusy } from "./controls.js";
 import { progressBar, setProgress, showError, spinner } from "./feedback.js";
@@ -65,18 +65,7 @@ export function jobPanel({ name, signal, button, onEnd }) {
   };
 }
 
-/**
- * Show a job that the server has named in `outlet` until it ends. Leaving the view stops the showing, not the job.
- * @param {HTMLElement} outlet @param {Job} job @param {{signal?: AbortSignal}} [options]
- * @returns {Promise<Job>} done or cancelled; a failed job is thrown, for `errorNotice`
- */
-export function followJob(outlet, job, { signal } = {}) {
-  const known = trackedJobs().find((entry) => entry.job.id === job.id && entry.address);
-  const about = { name: job.id, title: sentenceCase(job.kind), address: location.hash };
-  return showUntilEnd(outlet, known ?? trackJob(job, about), signal);
-}
-
-/** @param {HTMLElement} outlet @param {Tracked} entry @param {AbortSignal} [signal] */
+/** Leaving the view stops the showing, not the job. A failed job is thrown. @param {HTMLElement} outlet @param {Tracked} entry @param {AbortSignal} [signal] */
 async function showUntilEnd(outlet, entry, signal) {
   signal?.throwIfAborted();
   const panel = progressPanel(() => cancelJob(entry));

@@ -105,7 +105,6 @@ function answerRow({ key, result, answer, certified }, question, reference) {
       "td",
       answerText([label, mean], reference === undefined ? null : answer.choice === reference),
       flagNotes(answer.flags),
-      certified?.reason && !certified.step && !answer.flags.length && h("p.note.level", certified.reason),
     ),
     h("td", meter(answer[(certified ?? rule).measure], tick), basis && h("span.note.level", basis)),
     h("td.num.muted", milliseconds(result?.ms), result?.network && h("span.network", "with network")),

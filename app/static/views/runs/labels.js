@@ -55,7 +55,7 @@ function labelTable({ verdict }, { question, labels }, model, open) {
     const text = count
       ? opener(open, number(count), `${row.label}: ${what}`, { model, question, ...which, ...filter })
       : "0";
-    return [text, what !== "all rows" && h("span.note.range", percent(count / row.rows))];
+    return [text, what !== "all rows" && h("span.note.range.short", percent(count / row.rows))];
   }
   /** @type {import("../../ui/layout.js").Column<LabelRow>[]} */
   const columns = [

@@ -2,6 +2,7 @@
 
 import { get, isAbort, post } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
+import { sentenceCase } from "../../lib/format.js";
 import { setQuery } from "../../lib/router.js";
 import { deployPanel } from "../../panels/deploy.js";
 import { runProbesPanel } from "../../panels/probes.js";
@@ -105,13 +106,16 @@ function findings(report, resume, rejudge, signal) {
     deploy?.querySelector("input")?.focus();
     deploy?.dispatchEvent(new Event("offer-verdict"));
   };
-  const mistakes = { model: leadingModel(report), only: "wrong", action: verdict.qualifies ? "act" : "" };
+  const model = leadingModel(report);
+  const actsWrongly = verdict.parts.some((part) => part.models[model].errors);
+  const kind = actsWrongly ? "confident mistakes" : "mistakes";
+  const toMistakes = () => open(sentenceCase(kind), { model, only: "wrong", action: actsWrongly ? "act" : "" });
   const bounds = select(boundChoices(terms.max_error), String(terms.max_error), rejudge);
   const controls = labelled > 0 && {
     bound: h("label.row.note", "Mistakes you can accept", bounds),
     actions: [
       verdict.qualifies && button("Deploy this", toDeploy, { class: "primary" }),
-      button("See its confident mistakes", () => open("Confident mistakes", mistakes)),
+      button(`See its ${kind}`, toMistakes),
     ],
   };
   return [

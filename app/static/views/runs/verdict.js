@@ -28,7 +28,11 @@ export function verdictCard(report, verdict, { bound, resume, actions } = {}) {
     h("p.verdict-headline", { class: summary.length > 160 && "long" }, summary),
     next_step && parts.length < 2 && h("p.verdict-next", withCode(withoutAsides(next_step))),
     only?.model && [workload(only.coverage ?? 0, "on its own", only.model), figures(only, only.model, report.terms)],
-    parts.length > 1 && [qualifies && workload(cases_handled, "of cases need no person"), byQuestion(parts)],
+    parts.length > 1 && [
+      cases_handled > 0 && workload(cases_handled, "of cases need no person"),
+      byQuestion(parts),
+      nextSteps(parts),
+    ],
     h("div.grid", thresholdsByLabel(parts, report), protections(parts)),
     warnings.length > 0 &&
       notice(
@@ -94,17 +98,23 @@ function byQuestion(parts) {
       { label: "At", numeric: true, cell: (part) => (part.model ? threshold(part.threshold) : MISSING) },
       {
         label: "Handles on its own",
-        cell: ({ model, coverage, next_step }) => [
-          model && h("div.with-bar", percent(coverage), shareBar(coverage ?? 0, model)),
-          next_step && h("p.muted.part-next", withoutAsides(next_step)),
-        ],
+        cell: ({ model, coverage }) =>
+          model ? h("div.with-bar", percent(coverage), shareBar(coverage ?? 0, model)) : MISSING,
       },
     ],
     parts,
   );
 }
 
-/** A label, after its question where there are several. @param {PartVerdict[]} parts @param {PartVerdict} part @param {string} words */
+/** @param {PartVerdict[]} parts */
+function nextSteps(parts) {
+  const lines = parts.flatMap((part) =>
+    part.next_step ? h("p", within(parts, part, withoutAsides(part.next_step))) : [],
+  );
+  return lines.length > 3 ? disclosure("What would help each question", lines) : lines;
+}
+
+/** Words, after their question where there are several. @param {PartVerdict[]} parts @param {PartVerdict} part @param {string} words */
 const within = (parts, { question }, words) => [parts.length > 1 && h("span.muted", `${question ?? OTHERS}: `), words];
 
 /** The answers that have a threshold of their own. @param {PartVerdict[]} parts @param {Report} report */
