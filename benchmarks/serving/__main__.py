@@ -77,7 +77,7 @@ class Bench:
 
     def _requests(self, lab: httpx.Client, key: str) -> dict[str, list[bytes]]:
         asked = {"model": f"{key}-policy", "questions": _questions(lab, key)}
-        bodies = {"/v1/systemone": asked}
+        bodies = {f"/api/policies/{key}-policy/decide": {}, "/v1/systemone": asked}
         return {path: [request(path, body | {"state": text}) for text in self._texts] for path, body in bodies.items()}
 
     def _steady(self, lab: httpx.Client, key: str) -> str:

@@ -3,12 +3,13 @@
 import csv
 import os
 import random
+import shutil
 import socket
 import string
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -28,15 +29,14 @@ def prepare(folder: Path, file: Path | None) -> None:
     """Train, compare and deploy, unless the folder has that already. This process and its servers then use it."""
     os.environ.update(DLAB_DATA=str(folder / "data"), MODELS_DIR=str(folder / "models"), DLAB_KEY=KEY)
     folder.mkdir(parents=True, exist_ok=True)
-    data = folder / "rows.csv"
-    if not data.exists():
-        with data.open("w", newline="", encoding="utf-8") as out:
-            csv.writer(out).writerows([("text", "label"), *(_rows(file) if file else _made_up(4000))])
-    for key in MODELS:
-        if not (folder / "models" / f"my_{key}").exists():
-            decisionlab.train(data, folder / "models" / f"my_{key}", learner=key)
-        if not (done := folder / f"{key}.deployed").exists():
-            decisionlab.deploy(decisionlab.run(data, f"my_{key}")["run_id"], f"{key}-policy")
+    if not (folder / "rows.csv").exists():
+        _write(folder / "rows.csv", _rows(file) if file else _made_up(6000))
+    for learner in MODELS:
+        if not (done := folder / f"{learner}.deployed").exists():
+            data = _write(folder / f"{learner}.csv", _rows(folder / "rows.csv")[:: 4 if learner == "embed" else 1])
+            shutil.rmtree(model := folder / "models" / f"my_{learner}", ignore_errors=True)
+            decisionlab.train(data, model, learner=learner)
+            decisionlab.deploy(decisionlab.run(data, model.name)["run_id"], f"{learner}-policy", replace=True)
             done.touch()
 
 
@@ -47,6 +47,12 @@ def texts(folder: Path) -> list[str]:
 
 def questions_of(policy: Json) -> Json:
     return {asked["name"]: asked["question"] for asked in policy["rules"][0]["questions"]}
+
+
+def _write(file: Path, rows: Iterable[Sequence[str]]) -> Path:
+    with file.open("w", newline="", encoding="utf-8") as out:
+        csv.writer(out).writerows([("text", "label"), *rows])
+    return file
 
 
 def _rows(file: Path) -> list[list[str]]:
