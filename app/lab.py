@@ -305,7 +305,7 @@ class Lab:
         handle = self._handle(key)
         try:
             check_stop()
-            return _timed(self._backend(handle), decisions, handle.source.remote) if decisions else []
+            return timed_results(self._backend(handle), decisions, handle.source.remote) if decisions else []
         except Stopped:
             raise
         except Exception as error:
@@ -316,7 +316,8 @@ class Lab:
         return [self._answer(key, [one])[0] for one in decisions]
 
 
-def _timed(backend: Backend, decisions: Sequence[Decision], remote: bool) -> list[Result]:
+def timed_results(backend: Backend, decisions: Sequence[Decision], remote: bool) -> list[Result]:
+    """The backend's answers to a batch, each with an equal share of its time."""
     started = time.perf_counter()
     batch = backend.predict(decisions)
     ms = round((time.perf_counter() - started) * 1000 / len(decisions), 3)
