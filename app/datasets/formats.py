@@ -28,9 +28,11 @@ WORKBOOK_SECONDS = 60
 _ONE_COLUMN = "\uffff"  # csv needs a separator even where there is none
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "bar": "|", "space": " ", "none": _ONE_COLUMN}
 _SEPARATOR_LINE = re.compile(r'"?sep=([\t;|,])"?[ \t]*(?=[\r\n])', re.IGNORECASE)
-_SAMPLE_CHARS = 20_000
-# The library is shown only the structure. Addresses in the text mislead it, and "a.a.a." stalls it for half a minute.
-_WORD = re.compile(r"[^\s,;|\"']+")
+_SAMPLE_CHARS = 10_000
+_SCANNED_CHARS = 1_000_000  # for the sample, so that it has some rows however long they are
+# The library is shown only the structure: it takes the lines of a long cell for rows, and "a.a.a." stalls it.
+_QUOTED_CELL = re.compile(r'(?<![^,;|\t\r\n])"(?:[^"]++|"")*+(?:"(?![^,;|\t\r\n])|\Z)')
+_WORDS = re.compile(r"[^\s,;|\"'][^\t\r\n,;|\"']*")
 _SNIFFING = threading.Lock()  # the library changes a global limit while it works
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__([^\s,]+)(?:\s*,(?=\s))?")
 _CODE_THEN_TEXT = re.compile(r"(-?\d{1,3}|[A-Z]{2,}:\w+) +[^\s,;|][^\t]*")
@@ -100,7 +102,8 @@ def _starts_with_codes(lines: list[str]) -> bool:
 
 
 def _delimited_grid(text: str, name: str, given: str) -> Grid:
-    sample, separators = _sample(text), [given] if given else list(",;\t|")
+    sample = _sample(text)
+    separators = [given] if given else [sign for sign in ",;\t|" if sign in sample] or [","]
     with _SNIFFING:
         dialect = clevercsv.Sniffer().sniff(sample, delimiters=separators)
     if dialect is None:  # in a few rows, two ways of quoting can tie
@@ -115,16 +118,24 @@ def _delimited_grid(text: str, name: str, given: str) -> Grid:
 
 
 def _sample(text: str) -> str:
-    """Whole lines from the start, and from the first quote if that comes later."""
+    """The structure of whole lines from the start, and from the first quote if that comes later."""
 
     def lines_from(start: int) -> str:
-        part = text[start : start + _SAMPLE_CHARS]
-        return part if start + _SAMPLE_CHARS >= len(text) else part.rpartition("\n")[0] + "\n" if "\n" in part else part
+        part = text[start : start + _SCANNED_CHARS]
+        plain = "\n".join(filter(str.strip, lines_of(_WORDS.sub("x", _QUOTED_CELL.sub(_emptied, part)))))
+        is_cut = len(part) == _SCANNED_CHARS or len(plain) > _SAMPLE_CHARS
+        return plain[:_SAMPLE_CHARS].rsplit("\n", is_cut)[0]
 
-    first_quote = text.find('"')
-    later = lines_from(text.rfind("\n", 0, first_quote) + 1) if first_quote > _SAMPLE_CHARS / 2 else ""
-    lines = filter(str.strip, lines_of(lines_from(0) + later))
-    return _WORD.sub("x", "\n".join(lines))
+    sample = lines_from(0)
+    if '"' not in sample and (first_quote := text.find('"')) >= 0:
+        sample += "\n" + lines_from(text.rfind("\n", 0, first_quote) + 1)
+    return sample
+
+
+def _emptied(cell: re.Match[str]) -> str:
+    """Between tabs, a quoted cell that holds tabs may be rows between two stray quotes: the library decides that."""
+    around = cell.string[max(0, cell.start() - 1) : cell.start()] + cell.string[cell.end() : cell.end() + 1]
+    return cell[0] if "\t" in cell[0] and not set(around) & set(",;|") else '"x"'
 
 
 def _split(text: str, name: str, separator: str, quote: str | None) -> list[list[str]]:

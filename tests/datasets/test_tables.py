@@ -247,6 +247,12 @@ def test_a_few_rows_with_addresses_apostrophes_and_quotes_keep_their_dialect(sep
     assert read_table(as_csv(rows, delimiter=separator), "file").rows == rows[1:]
 
 
+@pytest.mark.parametrize("lines", [3, 300, 9000])
+def test_letters_of_many_lines_keep_their_dialect(lines):
+    rows = [HEADER, *(["Dear all,\n" + "It is late; I am cross\nWhy?\n" * lines, "xy"[n % 2]] for n in range(6))]
+    assert read_table(as_csv(rows), "file").rows == rows[1:]
+
+
 def test_a_long_run_that_looks_like_an_address_is_read():
     rows = [HEADER, ["a." * 9000, "x"], ["b", "y"]]
     assert read_table(as_csv(rows), "file").rows == rows[1:]
