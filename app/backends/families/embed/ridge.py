@@ -92,7 +92,7 @@ def _kernel(distances: Floats) -> Floats:
 
 
 def _length(vectors: Floats) -> float:
-    return float(vectors[0] @ vectors[0]) ** 0.5
+    return float(np.linalg.norm(vectors[0]))
 
 
 def _with_whole(points: Floats, whole: Floats, length: float) -> Floats:
