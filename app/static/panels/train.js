@@ -9,10 +9,9 @@ import { keysThatAre, refreshStatus, watchStatus } from "../lib/status.js";
 import { field, select } from "../ui/controls.js";
 import { notice } from "../ui/feedback.js";
 import { jobPanel } from "../ui/job.js";
-import { card, disclosure, table } from "../ui/layout.js";
+import { card, disclosure } from "../ui/layout.js";
 
 /** @import { Status } from "../lib/types.js" */
-/** @import { Column } from "../ui/layout.js" */
 /** @typedef {{case: string, text: string, label: string, suggested: string, confidence: number}} Dispute */
 /** @typedef {{key: string, notes: string[], disputed: number, disputes: Dispute[]}} Trained */
 
@@ -78,17 +77,17 @@ export function trainPanel({ source, onTrained, signal }) {
 
 /** @param {Trained} trained */
 function outcome({ key, notes, disputed, disputes }) {
-  /** @type {Column<Dispute>[]} */
-  const columns = [
-    { label: "Case", cell: (one) => one.case },
-    { label: "Text", cell: (one) => one.text },
-    { label: "Its label", cell: (one) => one.label },
-    { label: "The model says", cell: (one) => `${one.suggested}, ${percent(one.confidence)}` },
-  ];
+  const items = disputes.map((one) =>
+    h(
+      "div",
+      h("p", one.text),
+      h("p.note", `${one.case}: labelled ${one.label}, but ${percent(one.confidence)} sure of ${one.suggested}`),
+    ),
+  );
   const summary = `Labels to look at again: ${number(disputes.length)}${disputed > disputes.length ? " surest" : ""}`;
   return [
     notice("good", h("p.row", modelLabel(key), "has joined the lab."), h("p.muted", notes.join(" "))),
-    disputed > 0 && disclosure(summary, table("Disputed labels", columns, disputes)),
+    disputed > 0 && disclosure(summary, h("div.stack.tight", items)),
   ];
 }
 

@@ -13,7 +13,7 @@ from .plan import DEFAULT_TIER, Plan
 from .selection import Learnt
 
 MOST_DISPUTES_LISTED = 200
-_DISPUTE_CONFIDENCE, _DISPUTE_ODDS = 0.7, 5  # at least this sure of another option, at these odds against the label
+_DISPUTE_CONFIDENCE = 0.8  # in another option
 _SHOWN_CHARS = 200
 
 
@@ -92,8 +92,8 @@ def find_disputes(cases: Sequence[Case], prepared: Prepared, learnt: Learnt) -> 
     """Among the training rows alone: mending only those held-back labels that it disputes would flatter its verdict."""
     disputes = []
     for task, examples, probs in zip(prepared.data.tasks, prepared.examples, learnt.model.out_of_fold, strict=True):
-        top, given = probs.max(1), (probs * task.targets).sum(1)
-        for index in np.flatnonzero((top >= _DISPUTE_CONFIDENCE) & (top >= _DISPUTE_ODDS * given)):
+        top, differs = probs.max(1), probs.argmax(1) != task.targets.argmax(1)
+        for index in np.flatnonzero((top >= _DISPUTE_CONFIDENCE) & differs):
             row, name, label, _ = examples[index]
             if label is not None:
                 text, suggested = as_text(cases[row].decision.state), task.question.keys[probs[index].argmax()]
