@@ -197,7 +197,13 @@ def _certified(candidates: list[tuple[_Chain, list[_Chain]]], sample: Sample, he
 
 
 def search_cascades(sample: Sample) -> list[CascadePart]:
-    return [_search(sample, part) for part in sample.parts if sample.answers]
+    return [_unsearched(part) if sample.proof else _search(sample, part) for part in sample.parts if sample.answers]
+
+
+def _unsearched(part: Part) -> CascadePart:
+    sentence = "These rows were labelled to prove single models, so they cannot certify a chain."
+    nothing = {"chosen_on": 0, "certified_on": 0, "cascade": None, "single": None}
+    return CascadePart(question=part.question, recommended=False, sentence=sentence, points=[], **nothing)
 
 
 def _halves(sample: Sample, part: Part) -> tuple[Ints, Part]:

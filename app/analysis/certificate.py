@@ -37,6 +37,8 @@ class Bound(BaseModel):
 
     max_error: Share
     level: Share
+    # The model that gave the labels, if one did: "wrong" then means disagreeing with it.
+    labeller: str = Field(default="", exclude_if=lambda key: not key)
 
 
 class Protection(BaseModel):

@@ -30,6 +30,7 @@ class Terms:
     measure: Measure = "top_prob"
     seed: int = 0
     protect: tuple[str, ...] = ()  # each LABEL or LABEL=BOUND; "none" declines the default
+    labeller: str = ""  # the model that gave the labels, if one did
 
     def __post_init__(self) -> None:
         if not 1e-6 <= self.max_error < 1:

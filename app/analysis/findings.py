@@ -41,7 +41,7 @@ def conflicts(sample: Sample, part: Part) -> Flags:
 def deciding(sample: Sample, part: Part, coverage: float) -> Flags:
     """By distinct answer: the repeated mistakes without which some model would handle clearly more."""
     test = part.test
-    for key in sample.contenders if test.texts < test.cases else ():
+    for key in sample.contenders if test.texts < test.cases and not sample.proof else ():
         wrong = ~sample.answers[key].correct[part.rows] & ~np.isnan(sample.confidence(key, part.rows))
         mistakes = np.bincount(test.distinct, wrong) * (test.copies > 1)
         if not mistakes.any():

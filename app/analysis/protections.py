@@ -27,6 +27,11 @@ class Protected:
     among: Flags  # by row of the part
     test: ErrorTest  # of those rows
 
+    @classmethod
+    def of(cls, protection: Protection, items: Items, rows: Ints) -> "Protected":
+        among = rows_of(protection, items, rows)
+        return cls(protection, among, ErrorTest(items, rows[among]))
+
     def p_value(self, wrong: Flags) -> float:
         """Against "too many are missed". `wrong` is by row of the part."""
         missed = wrong[self.among]
@@ -100,7 +105,7 @@ def _names_out_of_scope(name: str, items: Items) -> bool:
     return _folded(name) in map(_folded, items.out_of_scope)
 
 
-def protected_rows(items: Items, rows: Ints, terms: Terms) -> list[Protected]:
+def protected_rows(items: Items, rows: Ints, terms: Terms, skewed: float = SKEWED) -> list[Protected]:
     """The protections of a part: those asked for, and where one label dominates, one for all the others."""
     questions = [items.asked[index] for index in np.unique(items.question[rows])]
     labels = items.words(rows)
@@ -114,8 +119,7 @@ def protected_rows(items: Items, rows: Ints, terms: Terms) -> list[Protected]:
             max_missed=bound or terms.max_error,
             default=default,
         )
-        among = rows_of(protection, items, rows)
-        return Protected(protection, among, ErrorTest(items, rows[among]))
+        return Protected.of(protection, items, rows)
 
     found = []
     for name, bound in dict(_requests(terms)).items():
@@ -123,7 +127,7 @@ def protected_rows(items: Items, rows: Ints, terms: Terms) -> list[Protected]:
         if keys or _names_out_of_scope(name, items):
             found.append(protect(keys, not keys, bound))
     commonest, share = commonest_label(items, rows)
-    if share >= SKEWED and _DECLINED not in (text.strip().casefold() for text in terms.protect):
+    if share >= skewed and _DECLINED not in (text.strip().casefold() for text in terms.protect):
         taken = {commonest, *(key for each in found for key in each.protection.keys)}
         outside_too = bool(outside.any()) and not any(each.protection.out_of_scope for each in found)
         rest = protect([key for key in labels if key not in taken], outside_too, None, default=True)

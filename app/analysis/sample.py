@@ -1,6 +1,6 @@
 """A run's answers and labels as the statistics take them, split into the parts that each get a promise."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from .certify import Terms, fewest_answers
 from .error_tests import ErrorTest
 from .items import Answers, Items
 from .protections import Protected, protected_rows
+from .sequential import Proof
 from .shapes import InputShape
 
 
@@ -31,6 +32,8 @@ class Sample:
     answers: Mapping[str, Answers]
     terms: Terms
     names: Mapping[str, str] = field(default_factory=dict)  # what to call a model in a sentence, by key
+    disputed: Sequence[str] = ()  # for `Certificate.disputed_states`
+    proof: Proof | None = None  # where the rows were labelled one at a time. No search is valid on those
 
     def name(self, key: str) -> str:
         return self.names.get(key, key)
@@ -49,7 +52,13 @@ class Sample:
         return [self._part(name, np.flatnonzero(rows)) for name, rows in chosen if rows.any()]
 
     def _part(self, question: str | None, rows: Ints) -> Part:
-        return Part(question, rows, ErrorTest(self.items, rows), protected_rows(self.items, rows, self.terms))
+        if self.proof:
+            protected = [
+                Protected.of(one, self.items, rows) for one in self.proof.questions[question or ""].protections
+            ]
+        else:
+            protected = protected_rows(self.items, rows, self.terms)
+        return Part(question, rows, ErrorTest(self.items, rows), protected)
 
     def narrowed(self, part: Part, kept: Flags) -> Part:
         """Some of a part's rows, under the same protections."""
@@ -73,6 +82,8 @@ class Sample:
 
     @cached_property
     def inputs(self) -> InputShape:
+        if self.proof:
+            return self.proof.inputs
         items = self.items
         cases = np.unique(items.case[items.labelled]) if items.labelled.any() else np.arange(len(items.states))
         counts = np.bincount(items.shape[cases]).tolist()
@@ -93,6 +104,10 @@ class Sample:
         acted, wrong = follow_steps(steps, self.items, self.answers, self.terms.measure, rows)
         return acted & self.fits[rows], wrong & self.fits[rows]
 
+    def coverage(self, steps: list[Step], part: Part) -> float:
+        """A proof labels only rows that may be acted on, so there the others count too."""
+        return round(float(self.follow(steps, self.asking(part) if self.proof else part.rows)[0].mean()), 6)
+
     def certificate(self, chains: list[list[Step]]) -> Certificate:
         """With these steps for each part. A part that has none is refused."""
         items = self.items
@@ -107,7 +122,7 @@ class Sample:
                 scope="pooled" if pooled else "question",
                 questions=questions,
                 steps=steps,
-                coverage=round(float(self.follow(steps, part.rows)[0].mean()), 6),
+                coverage=self.coverage(steps, part),
                 protections=[each.protection for each in part.protected],
                 most_at_once=self.most_at_once(part) if pooled else None,
             )
@@ -116,12 +131,13 @@ class Sample:
             refusals.append(Refusal(questions=named_questions(items, unlabelled), reason="It had no labels."))
         labelled = ErrorTest(items, np.flatnonzero(items.labelled))
         return Certificate(
-            bound=Bound(max_error=self.terms.max_error, level=self.terms.level),
+            bound=Bound(max_error=self.terms.max_error, level=self.terms.level, labeller=self.terms.labeller),
             measure=self.terms.measure,
             sample=SampleSize(cases=labelled.cases, texts=labelled.texts, answers=int(items.labelled.sum())),
             inputs=self.inputs,
             rules=rules,
             refusals=refusals,
+            disputed_states=list(self.disputed),
         )
 
     def asking(self, part: Part) -> Ints:

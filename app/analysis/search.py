@@ -16,6 +16,8 @@ _CLEARLY = 0.05  # the chance that luck alone makes a model look better than a c
 
 def certify_model(sample: Sample, part: Part, key: str) -> Step | None:
     """Protected labels first set a floor under the answers that could hide them; then the error bound is searched."""
+    if sample.proof:
+        return sample.proof.questions[part.question or ""].steps.get(key)
     items, answers, risk = sample.items, sample.answers[key], sample.risk(part)
     confidence, wrong = sample.confidence(key, part.rows), ~answers.correct[part.rows]
     floors = _floors(sample, part, confidence, wrong)

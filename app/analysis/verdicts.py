@@ -138,11 +138,15 @@ def judge(sample: Sample, part: Part, text_of: TextOf = str) -> PartVerdict:
     steps = {key: step for key, step in found.items() if not matches_constant(sample, part, [step])}
     actions = {key: sample.follow([steps[key]] if key in steps else [], part.rows) for key in sample.answers}
     cuts = {key: Cut.of(steps.get(key), *actions[key]) for key in sample.answers}
-    best = max(steps, key=lambda key: (cuts[key].acted, -cuts[key].errors), default=None)
+    for key, step in steps.items():
+        cuts[key].coverage = sample.coverage([step], part)
+    best = max(steps, key=lambda key: (cuts[key].coverage, cuts[key].acted, -cuts[key].errors), default=None)
     closest = best or max(sample.answers, key=lambda key: sample.answers[key].correct[part.rows].sum())
     cut, (acted, wrong) = cuts[closest], actions[closest]
     deciding, conflicts = findings.deciding(sample, part, cut.coverage), findings.conflicts(sample, part)
-    if best:
+    if sample.proof and (best or not found):
+        advice = Advice(said) if (said := sample.proof.questions[part.question or ""].next_step) else None
+    elif best:
         advice = too_few_protected(sample, part)
     else:
         advice = _constant_advice(sample, part) if found else _repeats_advice(deciding) or advise(sample, part)
@@ -200,6 +204,8 @@ def _incomplete(sample: Sample, how_to_resume: str) -> str | None:
     failures = [(sample.name(key), int(answers.failed.sum())) for key, answers in sample.answers.items()]
     if not (failed := [f"{name} failed on {count:,} of {total:,} answers" for name, count in failures if count]):
         return None
+    if sample.proof:
+        return f"{', and '.join(failed)}, which count as deferred."
     return f"This run is incomplete: {', and '.join(failed)}. {how_to_resume} to ask those again."
 
 
@@ -248,6 +254,10 @@ def _repeats(sample: Sample) -> int:
 
 def _caveat(sample: Sample) -> str:
     sentences = ["This holds for data like the sample."]
+    if labeller := sample.terms.labeller:
+        sentences.append(f"The labels are {labeller}'s, so this bounds disagreement with that model, not error.")
+    if sample.proof:
+        sentences.append("The rows were drawn at random, and the bound holds wherever the labelling stopped.")
     if len(sample.parts) > 1:
         sentences.append("Each question has its own bound, and the confidence covers them all together.")
     if any(part.question is None for part in sample.parts):

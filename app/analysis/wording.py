@@ -18,7 +18,8 @@ def exact_percent(share: float) -> str:
 
 def promise(coverage: float, terms: Terms | Bound) -> str:
     bound, level = exact_percent(terms.max_error), exact_percent(terms.level)
-    return f"handles {percent(coverage)} on its own and is wrong on at most {bound} of those, with {level} confidence"
+    errs = f"disagrees with {terms.labeller}" if terms.labeller else "is wrong"
+    return f"handles {percent(coverage)} on its own and {errs} on at most {bound} of those, with {level} confidence"
 
 
 def any_of(labels: Sequence[str]) -> str:

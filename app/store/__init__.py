@@ -2,14 +2,17 @@
 
 from .answers import Answered, Batch, RunAnswers, prediction_keys
 from .database import FORMAT
-from .datasets import Label, Snapshot, StoredDataset
-from .runs import Run, Store, database_path, in_progress, memory_store, open_store
+from .datasets import FROM_FILE, Label, LoggedLabel, Snapshot, StoredDataset
+from .runs import LABELLING, Run, Store, database_path, in_progress, memory_store, open_store
 
 __all__ = [
     "FORMAT",
+    "FROM_FILE",
+    "LABELLING",
     "Answered",
     "Batch",
     "Label",
+    "LoggedLabel",
     "Run",
     "RunAnswers",
     "Snapshot",

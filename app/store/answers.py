@@ -76,6 +76,15 @@ class RunAnswers:
             self._link(model, ((case, number, None) for key, number in found.items() for case in wanted[key]))
         return set(found)
 
+    def share(self, model: str, source: "RunAnswers", source_model: str, count: int) -> None:
+        """Take another run's answers to its first `count` cases, with what they cost."""
+        values = [self._run, model, source._run, source_model]
+        with self._db.writing() as db:
+            copy = "INSERT INTO run_answers SELECT ?, ?, number, prediction, error FROM run_answers"
+            db.execute(f"{copy} WHERE {_OF_MODEL} AND number < ?", [*values, count])
+            copy = f"INSERT INTO batches SELECT ?, ?, {', '.join(Batch._fields)} FROM batches"
+            db.execute(f"{copy} WHERE {_OF_MODEL}", values)
+
     def _copy_timings(self, model: str, prediction: int) -> None:
         """From the run that asked, so that a run which asks nothing still knows the model's speed."""
         query = "SELECT run, model FROM run_answers WHERE prediction = ? ORDER BY run LIMIT 1"

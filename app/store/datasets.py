@@ -21,6 +21,12 @@ class Label(NamedTuple):
     out_of_scope: bool = False
 
 
+class LoggedLabel(NamedTuple):
+    number: int
+    source: str
+    label: Label
+
+
 class StoredDataset:
     def __init__(self, db: Database, number: int) -> None:
         self._db = db
@@ -42,6 +48,14 @@ class StoredDataset:
 
     def last_label(self) -> int:
         return int(self._db.value("SELECT coalesce(max(number), 0) FROM labels"))
+
+    def labels_after(self, number: int) -> list[LoggedLabel]:
+        """In the order in which they were given."""
+        query = (
+            "SELECT number, source, row, question, value, out_of_scope FROM labels WHERE +dataset = ? AND number > ?"
+        )
+        rows = self._db.rows(f"{query} ORDER BY number", [self.number, number])
+        return [LoggedLabel(number, source, Label(*label)) for number, source, *label in rows]
 
     def read(self, start: int, end: int, last_label: int) -> list[Case]:
         """The rows from `start` to before `end`, with their labels up to `last_label`."""
@@ -100,17 +114,17 @@ def add_dataset(
     cases: Sequence[Case],
     columns: Sequence[str],
     cells: Sequence[Sequence[Json]] | None,
-    kept: bool,
+    own: bool,
 ) -> StoredDataset:
     sets, labels = _QuestionSets(), list(_labels(cases))
     texts = map(write_json, cells) if cells else [None] * len(cases)
     rows = [(sets.number(case.decision.questions), _body(case), text) for case, text in zip(cases, texts, strict=True)]
-    digest = None if kept else _digest([list(columns), sets.rows()], rows, labels)
+    digest = None if own else _digest([list(columns), sets.rows()], rows, labels)
     with db.writing() as connection:
         if number := db.value("SELECT number FROM datasets WHERE hash = ?", [digest]):
             return StoredDataset(db, number)
-        query = "INSERT INTO datasets (hash, name, columns, kept) VALUES (?,?,?,?)"
-        number = connection.execute(query, [digest, name, write_json(columns), kept]).lastrowid or 0
+        query = "INSERT INTO datasets (hash, name, columns) VALUES (?,?,?)"
+        number = connection.execute(query, [digest, name, write_json(columns)]).lastrowid or 0
         connection.executemany("INSERT INTO dataset_questions VALUES (?,?,?)", ((number, *row) for row in sets.rows()))
         connection.executemany(
             "INSERT INTO dataset_rows VALUES (?,?,?,?,?)", ((number, n, *r) for n, r in enumerate(rows))

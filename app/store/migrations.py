@@ -84,8 +84,7 @@ MIGRATIONS = [
         number INTEGER PRIMARY KEY AUTOINCREMENT,
         hash TEXT UNIQUE,
         name TEXT NOT NULL,
-        columns TEXT NOT NULL DEFAULT '[]',
-        kept INTEGER NOT NULL DEFAULT 0
+        columns TEXT NOT NULL DEFAULT '[]'
     );
     CREATE TABLE dataset_questions (
         dataset INTEGER NOT NULL REFERENCES datasets ON DELETE CASCADE,

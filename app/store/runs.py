@@ -22,6 +22,7 @@ from .database import FORMAT, Database
 from .datasets import Snapshot, StoredDataset, add_dataset
 
 SHARED_BYTES = 256 * 2**20
+LABELLING = "labelling"  # stored as a run is, and listed apart
 _COLUMNS = "id, kind, title, created, done, headline, about, models, versions"
 _PACKAGES = ("decisionlab", "torch", "transformers", "laya")
 
@@ -44,6 +45,7 @@ class Store:
 
     id_bytes = 5
     reuses_predictions = True
+    in_memory = False
 
     def __init__(self, path: Path | None) -> None:
         self._db = Database(path)
@@ -92,6 +94,12 @@ class Store:
         """The run's dataset, with its labels as they were when the run began."""
         return Snapshot(self._db, *self._row(run_id, "number, dataset, last_label"))
 
+    def dataset(self, run_id: str) -> StoredDataset:
+        return StoredDataset(self._db, self._row(run_id, "dataset")[0])
+
+    def about(self, run_id: str) -> dict[str, Json]:
+        return dict(json.loads(self._row(run_id, "about")[0]))
+
     def use_dataset(self, run_id: str, dataset: StoredDataset) -> None:
         self._set(run_id, {"dataset": dataset.number, "last_label": dataset.last_label()})
 
@@ -130,16 +138,13 @@ class Store:
         cells: Sequence[Sequence[Json]] | None = None,
         kept: bool = False,
     ) -> StoredDataset:
-        """Rows that are stored already are not stored again. Unless it is `kept`, a dataset goes with its last run."""
+        """It goes with its last run. Stored rows are used again, unless the caller needs its `own` to add labels."""
         return add_dataset(self._db, name, cases, columns, cells, kept)
 
     def drop_unused(self) -> None:
         """Remove the datasets and predictions that no run refers to."""
         with self._db.writing() as db:
-            db.execute(
-                "DELETE FROM datasets WHERE NOT kept AND NOT EXISTS "
-                "(SELECT 1 FROM runs WHERE dataset = datasets.number)"
-            )
+            db.execute("DELETE FROM datasets WHERE NOT EXISTS (SELECT 1 FROM runs WHERE dataset = datasets.number)")
             db.execute(
                 "DELETE FROM predictions WHERE NOT EXISTS "
                 "(SELECT 1 FROM run_answers WHERE prediction = predictions.number)"
@@ -197,9 +202,10 @@ class Store:
         with suppress(OSError):
             self._lock_file(run_id).unlink()
 
-    def list(self) -> list[Run]:
-        """Newest first."""
-        return [self._run(row) for row in self._db.rows(f"SELECT {_COLUMNS} FROM runs ORDER BY number DESC")]
+    def list(self, labelling: bool = False) -> list[Run]:
+        """The runs, or else the labelling jobs, newest first."""
+        query = f"SELECT {_COLUMNS} FROM runs WHERE (kind = ?) = ? ORDER BY number DESC"
+        return [self._run(row) for row in self._db.rows(query, [LABELLING, labelling])]
 
 
 class _MemoryStore(Store):
@@ -207,6 +213,7 @@ class _MemoryStore(Store):
 
     id_bytes = 16
     reuses_predictions = False  # or a visitor could find out what others have asked
+    in_memory = True
 
     def __init__(self, size: int) -> None:
         super().__init__(None)
@@ -219,7 +226,7 @@ class _MemoryStore(Store):
         return super().begin(kind, title, about, models)
 
     def _make_room(self) -> None:
-        for run in reversed(super().list()):
+        for run in reversed([*super().list(labelling=True), *super().list()]):  # a person's labels go last
             if self._db.size <= self._size // 2:
                 return
             if run.status != "running":
@@ -238,7 +245,7 @@ class _MemoryStore(Store):
     def _drop_lock(self, run_id: str) -> None:
         self._locks.pop(run_id, None)
 
-    def list(self) -> list[Run]:
+    def list(self, labelling: bool = False) -> list[Run]:
         return []
 
 

@@ -13,13 +13,13 @@ from starlette.requests import ClientDisconnect
 from ..decisions.shapes import input_error
 from ..errors import LabError
 from ..version import VERSION
-from . import systemone
+from . import decide, systemone
 from .context import Context
 from .direct import AppWithDirectRoutes
 from .replies import ErrorReply, error_reply, routing_error_reply
 
 STATIC = Path(__file__).parent.parent / "static"
-SERVING_ROUTERS = [systemone.router]  # all that `serve --policies-only` has
+SERVING_ROUTERS = [systemone.router, decide.router]  # all that `serve --policies-only` has
 
 
 def create_app(context: Context) -> FastAPI:

@@ -23,6 +23,7 @@
  * @typedef {object} Bound
  * @property {number} max_error
  * @property {number} level
+ * @property {string} labeller
  */
 
 /**
@@ -416,6 +417,17 @@
  */
 
 /**
+ * @typedef {object} Proof
+ * @property {string} job
+ * @property {number} round
+ * @property {Record<string, ProvedQuestion>} questions
+ * @property {InputShape} inputs
+ * @property {number} labels_used
+ * @property {number} proof_labels
+ * @property {number} skipped
+ */
+
+/**
  * @typedef {object} ProtectedLabels
  * @property {Array<string>} labels
  * @property {Array<string>} keys
@@ -434,6 +446,13 @@
  * @property {boolean} out_of_scope
  * @property {number} max_missed
  * @property {boolean} default
+ */
+
+/**
+ * @typedef {object} ProvedQuestion
+ * @property {Record<string, Step>} steps
+ * @property {Array<Protection>} protections
+ * @property {string | null} next_step
  */
 
 /**
@@ -492,6 +511,7 @@
  * @property {DataSummary} data
  * @property {Probed | null} probes
  * @property {Record<string, string | number>} versions
+ * @property {Proof | null} proof
  */
 
 /**
@@ -622,6 +642,7 @@
  * @property {"top_prob" | "entropy_conf" | "laya_conf"} measure
  * @property {number} seed
  * @property {Array<string>} protect
+ * @property {string} labeller
  */
 
 /**

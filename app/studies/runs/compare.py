@@ -12,7 +12,7 @@ from typing import Unpack
 from ...analysis import Items, Terms, pack
 from ...analysis.protections import check_protections
 from ...datasets import Dataset, File, ReadingKeywords, dataset, demo_dataset, import_options, read_dataset, sample
-from ...decisions import Case, Json, state_hash, write_json
+from ...decisions import Case, Json, write_json
 from ...errors import InputError, ModelError
 from ...lab import Lab, Models
 from ...store import Answered, Batch, Run, Store, open_store, prediction_keys
@@ -22,6 +22,7 @@ from ..model_set import CallPlan, ModelSet, RunModel, open_models, plan_calls
 from .entrants import read_for_run, with_trained_model
 from .report import report, update_headline
 from .stored import COMPARE, About
+from .trained_rows import disputed, unseen
 
 TIMED_ALONE = 7
 MAX_NAME = 100
@@ -88,7 +89,7 @@ def check_terms(data: Dataset, terms: Terms) -> None:
 def begin(model_set: ModelSet, store: Store, data: Dataset, options: RunOptions) -> Run:
     """Store the cases that these models can fairly be judged on, or find the same run where it was broken off."""
     check_terms(data, options.terms)
-    fair = _unseen(model_set, data.cases)
+    fair = unseen(model_set, data.cases)
     cases, demos = _chosen(model_set, data, fair, options), data.hash == demo_dataset().hash
     about = About(
         name=data.name,
@@ -100,6 +101,7 @@ def begin(model_set: ModelSet, store: Store, data: Dataset, options: RunOptions)
         notes=data.notes,
         demos=demos,
         fresh=options.fresh or demos,  # the demos' score takes their times
+        disputed=list(map(str, disputed(model_set, data.cases))),
     ).model_dump(mode="json")
     title = options.name.strip() or data.name
     cards = {key: model.card() for key, model in model_set.models.items()}
@@ -117,13 +119,8 @@ def begin(model_set: ModelSet, store: Store, data: Dataset, options: RunOptions)
 
 def planned_calls(model_set: ModelSet, data: Dataset, options: RunOptions) -> CallPlan:
     """For a run that has not begun. Repeats and stored predictions can only make them fewer."""
-    decisions = [case.decision for case in _chosen(model_set, data, _unseen(model_set, data.cases), options)]
+    decisions = [case.decision for case in _chosen(model_set, data, unseen(model_set, data.cases), options)]
     return CallPlan(plan_calls(model_set, dict.fromkeys(model_set.models, decisions)).hosts, at_most=True)
-
-
-def _unseen(model_set: ModelSet, cases: list[Case]) -> list[Case]:
-    seen = frozenset[int]().union(*(model.trained_on for model in model_set.models.values()))
-    return [case for case in cases if state_hash(case.decision.state) not in seen] if seen else cases
 
 
 def _chosen(model_set: ModelSet, data: Dataset, fair: list[Case], options: RunOptions) -> list[Case]:
@@ -168,7 +165,7 @@ def _prepare(model_set: ModelSet, store: Store, run_id: str) -> list[Case]:
     changed = changed_models(model_set, stored)
     if changed and stored.status == "done":
         raise ModelError(f"{changed[0]} has changed since this run finished.", "Start a new run.")
-    if changed and (seen := len(cases) - len(_unseen(model_set, cases))):
+    if changed and (seen := len(cases) - len(unseen(model_set, cases))):
         raise ModelError(f"{changed[0]} has since been trained on {seen:,} of this run's rows.", "Start a new run.")
     with store.together():
         for key in changed:
@@ -209,10 +206,10 @@ def _ask(model_set: ModelSet, store: Store, stored: Run, cases: Sequence[Case], 
         for turn in turns:
             pairs = zip(map(wanted[turn.key].__getitem__, turn.numbers), turn.results, strict=True)
             batch = [Answered(same, asked, result, pack(result)) for (asked, same), result in pairs]
-            answers.add(turn.key, batch, _batch_of(turn))
+            answers.add(turn.key, batch, batch_of(turn))
 
 
-def _batch_of(turn: Turn) -> Batch:
+def batch_of(turn: Turn) -> Batch:
     results = turn.results
     return Batch(
         alone=turn.alone,

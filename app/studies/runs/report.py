@@ -11,13 +11,14 @@ from ...analysis import Sample, Terms, Verdict, agentic_score
 from ...analysis.agentic import AgenticScore
 from ...analysis.gate import GateResult, at_threshold, gate
 from ...analysis.reports import Breakdown, ModelFigures, breakdown, model_figures
+from ...analysis.sequential import Proof
 from ...analysis.verdicts import model_actions
 from ...decisions import Json
+from ...decisions.answers import USUAL_THRESHOLD
 from ...store import Batch, Run, Store
 from .stored import COMPARE, About, load_sample, model_names, verdict_of
 
 PROBES = "probes"  # the record under which a run keeps its probes
-USUAL_THRESHOLD = 0.8
 
 
 class RunProgress(BaseModel):
@@ -96,6 +97,7 @@ class Report(Breakdown, RunSummary):
     data: DataSummary
     probes: Probed | None
     versions: dict[str, str | int]
+    proof: Proof | None  # of the labelling job that it came from
 
 
 class Gate(BaseModel):
@@ -161,6 +163,7 @@ def comparison_report(
         ),
         probes=store.record(run_id, PROBES, 0),
         versions=run.versions,
+        proof=about.proof,
     )
 
 
@@ -212,6 +215,9 @@ def _notes(about: About) -> list[str]:
     if about.left_out:
         left_out = f"{about.left_out:,} of {about.rows:,} rows were left out for every model"
         notes.append(f"{left_out}, because one was trained on them.")
+    if about.disputed:
+        texts = f"{len(about.disputed):,} common texts among them are always deferred"
+        notes.append(f"{texts}, because a model's answer differs from a label of theirs.")
     if about.cases < fair:
         notes.append(f"This is a random sample of {about.cases:,} of {fair:,} rows.")
     return notes

@@ -5,6 +5,8 @@ from dataclasses import replace
 from pydantic import BaseModel
 
 from ...analysis import Answers, Items, Sample, Terms, Verdict, verdict
+from ...analysis.sequential import Proof
+from ...analysis.wording import exact_percent
 from ...decisions import as_text
 from ...errors import InputError, unknown
 from ...store import Run, Store
@@ -25,6 +27,8 @@ class About(BaseModel):
     notes: list[str]
     demos: bool
     fresh: bool = False
+    disputed: list[str] = []  # for `Certificate.disputed_states`
+    proof: Proof | None = None  # of the labelling job that it came from
 
     @classmethod
     def of(cls, run: Run) -> "About":
@@ -52,10 +56,14 @@ def model_names(run: Run) -> dict[str, str]:
 def load_sample(store: Store, run_id: str, max_error: float | None = None) -> Sample:
     """`max_error` replaces the bound that the run began with."""
     run = comparison(store, run_id)
-    terms = About.of(run).terms
+    about = About.of(run)
+    terms = about.terms if max_error is None else replace(about.terms, max_error=max_error)
+    if about.proof and terms != about.terms:
+        fixed = f"This run's bound of {exact_percent(about.terms.max_error)} was fixed before its rows were labelled"
+        raise InputError(f"{fixed}. For another, prove again in its labelling job.", ("max_error",))
     items = Items.from_bytes(store.cases(run_id).items(lambda cases: Items.of(cases).to_bytes()))
     answers = {key: Answers.unpack(items, store.answers(run_id).packed(key)) for key in run.models}
-    return Sample(items, answers, terms if max_error is None else replace(terms, max_error=max_error), model_names(run))
+    return Sample(items, answers, terms, model_names(run), about.disputed, about.proof)
 
 
 def require_model(sample: Sample, key: str) -> str:
