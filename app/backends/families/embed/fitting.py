@@ -14,6 +14,7 @@ from .head import Head, familiarity, logits_of
 from .names import moved_towards, name_texts, says_something
 from .ridge import Ridge, fit_plain_ridge, fit_ridge
 from .space import Space, fit_space
+from .threads import one_thread
 
 MOST_CENTRES = 10_000
 _MOST_CENTRES_IN_A_FOLD = 4000
@@ -35,6 +36,7 @@ def targets_of(question: Question, keys: Sequence[str | None]) -> Floats:
     return np.eye(len(places), len(question.keys), dtype=np.float32)[[places[key] for key in keys]]
 
 
+@one_thread()
 def fit_head(
     encoder: Encoder,
     question: Question,

@@ -11,6 +11,7 @@ from ..trained import UNFAMILIAR, Floats, softmax
 from .fields import Embedding
 from .ridge import Ridge
 from .space import Space
+from .threads import one_thread
 
 LEAST_SIMILARITY = 0.1  # to the nearest name or example, where too few examples set no floor; unrelated texts have 0
 
@@ -34,6 +35,7 @@ class Head:
     floor: float | None  # of familiarity
     cannot_judge: str = ""  # why it flags every answer, if it does
 
+    @one_thread()
     def predict(self, embeddings: Sequence[Embedding], options: Sequence[int] | None = None) -> Predictions:
         """`options` are the indexes of those that are asked, by default all."""
         options = range(len(self.question.options)) if options is None else options

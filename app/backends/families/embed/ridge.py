@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve, cholesky, lapack
 
 from ....stopping import check_stop
 from ..trained import Floats, Ints
@@ -73,8 +74,6 @@ def fit_plain_ridge(points: Floats, targets: Floats, penalty: float) -> Ridge:
 
 
 def _solve(centres: Floats, targets: Floats, penalties: Sequence[Floats]) -> Floats:
-    from scipy.linalg import cho_factor, cho_solve
-
     kernel, weights = _kernel(squared_distances(centres, centres)), []
     for number, penalty in enumerate(penalties, 1):
         check_stop()
@@ -107,8 +106,6 @@ def _by_label(labels: Ints) -> list[Ints]:
 
 def _fit_stretch(vectors: Floats, labels: Ints) -> Floats:
     """Widens the directions in which these texts differ most, then narrows those in which one option's rows vary."""
-    from scipy.linalg import cholesky, lapack
-
     step = len(vectors) // _SAMPLE + 1
     centred, labels = vectors[::step] - vectors[::step].mean(0), labels[::step]
     identity = np.eye(vectors.shape[1], dtype=np.float32)
