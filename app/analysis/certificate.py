@@ -37,8 +37,6 @@ class Bound(BaseModel):
 
     max_error: Share
     level: Share
-    # The model that gave the labels, if one did: "wrong" then means disagreeing with it.
-    labeller: str = Field(default="", exclude_if=lambda key: not key)
 
 
 class Protection(BaseModel):
@@ -129,6 +127,7 @@ class Certificate(BaseModel):
     inputs: InputShape | None = None  # None where the sample is no longer known
     rules: list[Rule]
     refusals: list[Refusal] = []
+    labeller: str = ""  # the model that gave the labels, if one did: the bound is then on disagreeing with it
     # The `state_hash` of common texts that the sample left out as trained on, and that a model gets wrong.
     disputed_states: list[str] = []  # as decimal text, since JavaScript would round them
 

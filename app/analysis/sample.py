@@ -131,12 +131,13 @@ class Sample:
             refusals.append(Refusal(questions=named_questions(items, unlabelled), reason="It had no labels."))
         labelled = ErrorTest(items, np.flatnonzero(items.labelled))
         return Certificate(
-            bound=Bound(max_error=self.terms.max_error, level=self.terms.level, labeller=self.terms.labeller),
+            bound=Bound(max_error=self.terms.max_error, level=self.terms.level),
             measure=self.terms.measure,
             sample=SampleSize(cases=labelled.cases, texts=labelled.texts, answers=int(items.labelled.sum())),
             inputs=self.inputs,
             rules=rules,
             refusals=refusals,
+            labeller=self.terms.labeller,
             disputed_states=list(self.disputed),
         )
 

@@ -18,7 +18,7 @@ def exact_percent(share: float) -> str:
 
 def promise(coverage: float, terms: Terms | Bound) -> str:
     bound, level = exact_percent(terms.max_error), exact_percent(terms.level)
-    errs = f"disagrees with {terms.labeller}" if terms.labeller else "is wrong"
+    errs = f"disagrees with {terms.labeller}" if isinstance(terms, Terms) and terms.labeller else "is wrong"
     return f"handles {percent(coverage)} on its own and {errs} on at most {bound} of those, with {level} confidence"
 
 

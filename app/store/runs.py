@@ -136,10 +136,10 @@ class Store:
         cases: Sequence[Case],
         columns: Sequence[str] = (),
         cells: Sequence[Sequence[Json]] | None = None,
-        kept: bool = False,
+        own: bool = False,
     ) -> StoredDataset:
         """It goes with its last run. Stored rows are used again, unless the caller needs its `own` to add labels."""
-        return add_dataset(self._db, name, cases, columns, cells, kept)
+        return add_dataset(self._db, name, cases, columns, cells, own)
 
     def drop_unused(self) -> None:
         """Remove the datasets and predictions that no run refers to."""

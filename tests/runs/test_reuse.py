@@ -61,7 +61,7 @@ def test_deleting_a_run_removes_what_nothing_else_uses(lab, tickets, store):
 def test_a_run_keeps_the_labels_that_it_began_with(lab, tickets, store):
     run_id = decisionlab.run(tickets, "good", lab=lab)["run_id"]
     cases = list(store.cases(run_id))
-    dataset = store.add_dataset("pool", cases, kept=True)
+    dataset = store.add_dataset("pool", cases, own=True)
     store.use_dataset(run_id, dataset)
     dataset.append_labels([Label(0, "team", "login"), Label(1, "team", None), Label(2, "team", "spam", True)], "person")
     assert list(store.cases(run_id)) == cases

@@ -23,7 +23,6 @@
  * @typedef {object} Bound
  * @property {number} max_error
  * @property {number} level
- * @property {string} labeller
  */
 
 /**
@@ -156,6 +155,7 @@
  * @property {InputShape | null} inputs
  * @property {Array<Rule>} rules
  * @property {Array<Refusal>} refusals
+ * @property {string} labeller
  * @property {Array<string>} disputed_states
  * @property {number} format
  * @property {string} name

@@ -7,11 +7,13 @@ from ...store import Run, Store
 from ..jobs import Progress, silent
 from ..model_set import open_models
 from .compare import calls_left, execute
-from .stored import COMPARE
+from .stored import COMPARE, About
 
 
 def is_complete(store: Store, stored: Run) -> bool:
-    """Whether resuming would ask nothing."""
+    """Whether resuming would ask nothing. A proof rests on the answers that it had, so its run never resumes."""
+    if stored.kind == COMPARE and About.of(stored).proof:
+        return True
     return stored.status == "done" and not any(map(store.answers(stored.id).first_error, stored.models))
 
 

@@ -90,13 +90,17 @@ def read_checkpoint(folder: Path) -> Checkpoint:
         message = f"Its format is version {fields.get('version')}, and the lab reads version {VERSION}."
         raise ModelError(message, "Update DecisionLab, or train the model again.")
     try:
-        config, weights = _Config.model_validate(fields), (folder / WEIGHTS).read_bytes()
-        tensors = load(weights)
-        heads = [_head(one, tensors, number) for number, one in enumerate(config.heads)]
-        questions = parse_questions(config.questions, RUN_LIMITS) if config.questions else {}
-        trained_on = frozenset(tensors["trained_on"].tolist())
+        return unpack(fields, (folder / WEIGHTS).read_bytes())
     except (OSError, KeyError, SafetensorError, ValidationError, InputError) as error:
         raise ModelError(f"The checkpoint is damaged. {explain(error)}", _TRAIN_AGAIN) from None
+
+
+def unpack(fields: Mapping[str, Json], weights: bytes) -> Checkpoint:
+    """From what the two files hold, or would hold."""
+    config, tensors = _Config.model_validate(fields), load(weights)
+    heads = [_head(one, tensors, number) for number, one in enumerate(config.heads)]
+    questions = parse_questions(config.questions, RUN_LIMITS) if config.questions else {}
+    trained_on = frozenset(tensors["trained_on"].tolist())
     digest = hashlib.sha256(weights)
     digest.update((config.encoder.revision + config.model_dump_json(include={"heads"})).encode())
     return Checkpoint(config.encoder, heads, questions, trained_on, digest.hexdigest()[:16])
