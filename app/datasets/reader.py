@@ -31,9 +31,8 @@ class CaseReader:
         self._rows: dict[str, int] = {}
 
     def cases(self) -> list[Case]:
-        self._check_layout()
+        states = self.states()
         self._note_columns()
-        states = self._states()
         rows = self._rows_with_text(states)
         self.references = found = References(self.columns, self.layout, self._options, rows)
         found.read()
@@ -66,8 +65,9 @@ class CaseReader:
         if unread := unread_texts(self.columns, layout):
             self.notes.append(f"Models do not read the text in {_names(unread)}; it can be added (--text-column).")
 
-    def _states(self) -> list[Json]:
-        """None for a row with no text."""
+    def states(self) -> list[Json]:
+        """By row of the table, with None for one that is broken or has no text."""
+        self._check_layout()
         columns = self.layout.text
         if len(columns) == 1 and not self._options.fields:
             return [None if is_blank(cell) else prepare_state(self._state(cell)) for cell in columns[0].cells]
