@@ -202,8 +202,16 @@ def search_cascades(sample: Sample) -> list[CascadePart]:
 
 def _unsearched(part: Part) -> CascadePart:
     sentence = "These rows were labelled to prove single models, so they cannot certify a chain."
-    nothing = {"chosen_on": 0, "certified_on": 0, "cascade": None, "single": None}
-    return CascadePart(question=part.question, recommended=False, sentence=sentence, points=[], **nothing)
+    return CascadePart(
+        question=part.question,
+        chosen_on=0,
+        certified_on=0,
+        recommended=False,
+        sentence=sentence,
+        cascade=None,
+        single=None,
+        points=[],
+    )
 
 
 def _halves(sample: Sample, part: Part) -> tuple[Ints, Part]:

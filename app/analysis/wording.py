@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ..decisions.formatting import percent
-from .certificate import Bound, Protection, Step
+from .certificate import Protection, Step
 from .certify import Terms
 
 _MEASURE_WORDS = {"top_prob": "", "entropy_conf": " (entropy confidence)", "laya_conf": " (Laya's confidence)"}
@@ -16,9 +16,9 @@ def exact_percent(share: float) -> str:
     return f"{share * 100:g}%"
 
 
-def promise(coverage: float, terms: Terms | Bound) -> str:
+def promise(coverage: float, terms: Terms) -> str:
     bound, level = exact_percent(terms.max_error), exact_percent(terms.level)
-    errs = f"disagrees with {terms.labeller}" if isinstance(terms, Terms) and terms.labeller else "is wrong"
+    errs = f"disagrees with {terms.labeller}" if terms.labeller else "is wrong"
     return f"handles {percent(coverage)} on its own and {errs} on at most {bound} of those, with {level} confidence"
 
 

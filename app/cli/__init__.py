@@ -7,7 +7,7 @@ import typer
 
 from ..errors import InputError, LabError
 from ..version import VERSION
-from . import cascade, decide, deploy, models, play, policies, run, runs, serve, survey, train
+from . import cascade, decide, deploy, label, models, play, policies, run, runs, serve, survey, train
 from .common import say
 from .serve import DEFAULT_PORT, PortOption
 
@@ -18,6 +18,7 @@ for command in (
     models.models,
     decide.decide,
     run.run,
+    label.label,
     train.train,
     cascade.cascade,
     deploy.deploy,

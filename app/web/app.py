@@ -46,9 +46,9 @@ def create_app(context: Context) -> FastAPI:
 
 
 def _add_the_lab(app: FastAPI) -> None:
-    from . import core, environments, openenv, policies, runs, session, survey, training
+    from . import core, environments, labelling, openenv, policies, runs, session, survey, training
 
-    for routes in (core, session, runs, training, policies, environments, openenv, survey):
+    for routes in (core, session, runs, labelling, training, policies, environments, openenv, survey):
         app.include_router(routes.router)
     # Windows' registry may call .js plain text, and browsers refuse such modules.
     mimetypes.add_type("text/javascript", ".js")

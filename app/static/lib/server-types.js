@@ -104,6 +104,13 @@
  */
 
 /**
+ * @typedef {object} Cluster
+ * @property {number} share
+ * @property {Array<string>} words
+ * @property {Array<string>} examples
+ */
+
+/**
  * @typedef {object} ComparedRun
  * @property {string} run_id
  * @property {string} title
@@ -210,6 +217,17 @@
  */
 
 /**
+ * @typedef {object} JobLine
+ * @property {string} id
+ * @property {string} name
+ * @property {string} hash
+ * @property {string} created
+ * @property {number} rows
+ * @property {string} renews
+ * @property {string} run_id
+ */
+
+/**
  * @typedef {object} JobState
  * @property {any} [result]
  * @property {string} [error]
@@ -221,6 +239,31 @@
  * @property {number} done
  * @property {number} total
  * @property {number | null} seconds_left
+ */
+
+/**
+ * @typedef {object} JobView
+ * @property {string} id
+ * @property {string} name
+ * @property {number} rows
+ * @property {"options" | "teach" | "prove"} phase
+ * @property {Array<QuestionForm>} questions
+ * @property {Terms} terms
+ * @property {Prompt | null} next
+ * @property {LastLabel | null} last
+ * @property {number} labels_used
+ * @property {number} from_file
+ * @property {Array<Quality>} curve
+ * @property {boolean} enough
+ * @property {number} fewest
+ * @property {number} proofs
+ * @property {ProofView | null} proof
+ * @property {number} certified_earlier
+ * @property {string} run_id
+ * @property {string} renews
+ * @property {boolean} in_memory
+ * @property {string} working
+ * @property {string} error
  */
 
 /**
@@ -249,6 +292,13 @@
  * @typedef {object} LabelTable
  * @property {string} question
  * @property {Array<LabelRow>} labels
+ */
+
+/**
+ * @typedef {object} LastLabel
+ * @property {number} row
+ * @property {string} question
+ * @property {string} label
  */
 
 /**
@@ -308,6 +358,14 @@
  * @property {Record<string, any>} results
  * @property {"top_prob" | "entropy_conf" | "laya_conf"} measure
  * @property {Record<string, Record<string, CaseAction>>} actions
+ */
+
+/**
+ * @typedef {object} OptionForm
+ * @property {string | null} key
+ * @property {string} label
+ * @property {string} description
+ * @property {number} labels
  */
 
 /**
@@ -417,6 +475,15 @@
  */
 
 /**
+ * @typedef {object} Prompt
+ * @property {number} row
+ * @property {string} question
+ * @property {string} id
+ * @property {any} state
+ * @property {Array<string>} suggested
+ */
+
+/**
  * @typedef {object} Proof
  * @property {string} job
  * @property {number} round
@@ -425,6 +492,14 @@
  * @property {number} labels_used
  * @property {number} proof_labels
  * @property {number} skipped
+ */
+
+/**
+ * @typedef {object} ProofView
+ * @property {number} round
+ * @property {number} labels
+ * @property {number} skipped
+ * @property {Array<QuestionProof>} questions
  */
 
 /**
@@ -453,6 +528,33 @@
  * @property {Record<string, Step>} steps
  * @property {Array<Protection>} protections
  * @property {string | null} next_step
+ */
+
+/**
+ * @typedef {object} Quality
+ * @property {number} labels
+ * @property {number} accuracy
+ * @property {number | null} changed
+ * @property {boolean} enough
+ */
+
+/**
+ * @typedef {object} QuestionForm
+ * @property {string} name
+ * @property {"choice" | "score" | "noul"} type
+ * @property {string} instructions
+ * @property {Array<OptionForm>} options
+ */
+
+/**
+ * @typedef {object} QuestionProof
+ * @property {string} question
+ * @property {number} coverage
+ * @property {string | null} model
+ * @property {number | null} next_coverage
+ * @property {number | null} next_labels
+ * @property {string} next_step
+ * @property {Array<string>} protections
  */
 
 /**
