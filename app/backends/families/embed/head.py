@@ -38,12 +38,12 @@ class Head:
     @one_thread()
     def predict(self, embeddings: Sequence[Embedding], options: Sequence[int] | None = None) -> Predictions:
         """`options` are the indexes of those that are asked, by default all."""
-        options = range(len(self.question.options)) if options is None else options
+        asked = slice(None) if options is None else options
         if not embeddings:
-            return Predictions(np.empty((0, len(options))), [], np.empty(0))
+            return Predictions(np.empty((0, len(options or self.question.options))), [], np.empty(0))
         scores, nearest = self.ridge.score(self.space.points(embeddings))
-        logits = logits_of(scores.astype(np.float64))[:, options]
-        familiar = familiarity(scores[:, options], nearest)
+        logits = logits_of(scores.astype(np.float64))[:, asked]
+        familiar = familiarity(scores[:, asked], nearest)
         if self.cannot_judge:
             own = [(Flag(kind="untrained", message=self.cannot_judge),)] * len(embeddings)
         else:
@@ -55,11 +55,11 @@ class Head:
 
 def logits_of(scores: Floats) -> Floats:
     """Far from the examples all scores shrink, and the gaps between them faster than the chance of being right does."""
-    logits: Floats = scores / np.sqrt(scores.max(1, keepdims=True).clip(min=0.02))
+    logits: Floats = scores / np.sqrt(np.maximum(scores.max(1, keepdims=True), 0.02))
     return logits
 
 
 def familiarity(scores: Floats, nearest: Floats) -> Floats:
     """High when an option scores well and an example is near. A softmax would lose both."""
-    values: Floats = scores.max(1).clip(0, 1) * np.exp(2 * (nearest - 1))
+    values: Floats = np.maximum(0, np.minimum(1, scores.max(1))) * np.exp(2 * (nearest - 1))
     return values

@@ -8,6 +8,7 @@ from bisect import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, cholesky, lapack
@@ -24,6 +25,12 @@ _PULL, _PULL_ROWS = 0.4, 8  # a centre moves towards its option's mean: half of 
 _MOST_WEIGHT = 10  # of a merged centre; more would leave too little ridge for fp32
 
 
+class _Measures(NamedTuple):
+    length: float  # of a stretched vector
+    unstretch: Floats  # (W, W): a vector times this, times a centre, is its product with that centre unstretched
+    plain_lengths: Floats  # of the centres unstretched
+
+
 @dataclass(frozen=True)
 class Ridge:
     stretch: Floats  # (W, W)
@@ -33,28 +40,29 @@ class Ridge:
 
     def score(self, points: Floats) -> tuple[Floats, Floats]:
         """Scores, (points, options), near 1 for a sure option; and the nearest centre's similarity, up to 1."""
-        chunks = (self._score(points[at : at + _CHUNK]) for at in range(0, len(points), _CHUNK))
-        scores, nearest = map(np.concatenate, zip(*chunks, strict=True))
-        return scores, nearest
-
-    def _score(self, points: Floats) -> tuple[Floats, Floats]:
-        """Similarity is taken without the stretch, which hides much of what sets a stranger apart."""
+        if len(points) > _CHUNK:
+            chunks = (self.score(points[at : at + _CHUNK]) for at in range(0, len(points), _CHUNK))
+            scores, nearest = map(np.concatenate, zip(*chunks, strict=True))
+            return scores, nearest
         check_stop()
-        width, (squares, unstretch, plain_lengths) = len(self.stretch), self._measures
+        width, measures = len(self.stretch), self._measures
         whole, centres = points[:, :width], self.centres[:, :width]
-        stretched = _with_whole(points, whole @ self.stretch, _length(centres))
-        scores = _kernel(squared_distances(stretched, self.centres, squares)) @ self.weights + whole @ self.prior
-        similarity = (whole @ unstretch.T) @ centres.T
-        similarity *= _length(whole) / plain_lengths
+        square, turned = whole[0] @ whole[0], whole @ self.stretch
+        turned *= 2 * measures.length / np.sqrt((turned * turned).sum(1, keepdims=True))
+        distances = 2 * measures.length**2 - turned @ centres.T
+        # Similarity is taken without the stretch, which hides much of what sets a stranger apart.
+        similarity = whole @ measures.unstretch @ centres.T * (square**0.5 / measures.plain_lengths)
         if points.shape[1] > width:
-            similarity -= squared_distances(points[:, width:], self.centres[:, width:]) / 2
-        return scores, similarity.max(1) + 1 - _length(whole) ** 2
+            by_fields = squared_distances(points[:, width:], self.centres[:, width:])
+            distances += by_fields
+            similarity -= by_fields / 2
+        return _kernel(distances) @ self.weights + whole @ self.prior, similarity.max(1) + (1 - square)
 
     @cached_property
-    def _measures(self) -> tuple[Floats, Floats, Floats]:
-        unstretch = np.linalg.inv(self.stretch)
-        plain = self.centres[:, : len(unstretch)] @ unstretch
-        return np.einsum("ij,ij->i", self.centres, self.centres), unstretch, np.linalg.norm(plain, axis=1)
+    def _measures(self) -> _Measures:
+        inverse = np.linalg.inv(self.stretch)
+        centres = self.centres[:, : len(inverse)]
+        return _Measures(_length(centres), inverse.T, np.linalg.norm(centres @ inverse, axis=1))
 
 
 def fit_ridge(points: Floats, targets: Floats, prior: Floats, penalties: Sequence[float], most: int) -> Ridge:
@@ -86,7 +94,7 @@ def _solve(centres: Floats, targets: Floats, penalties: Sequence[Floats]) -> Flo
 
 def _kernel(distances: Floats) -> Floats:
     """In place. Values too small for fp32's usual form would slow every product with them."""
-    np.clip(distances, 0, 15, out=distances)
+    np.minimum(distances, 15, out=distances)
     return np.exp(np.negative(distances, out=distances), out=distances)
 
 

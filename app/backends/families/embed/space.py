@@ -36,6 +36,8 @@ class Space(NamedTuple):
     fields: Mapping[str, Field]
 
     def points(self, embeddings: Sequence[Embedding]) -> Floats:
+        if not self.fields:
+            return self.blocks(embeddings)[0]
         chunks = (embeddings[at : at + _CHUNK] for at in range(0, len(embeddings), _CHUNK))
         return np.concatenate([np.hstack(self.blocks(chunk)) for chunk in chunks])
 
@@ -60,10 +62,10 @@ def fit_space(embeddings: Sequence[Embedding], targets: Floats) -> Space:
     return Space(float(weights[0] ** 0.5), scaled)
 
 
-def squared_distances(a: Floats, b: Floats, b_squares: Floats | None = None) -> Floats:
+def squared_distances(a: Floats, b: Floats) -> Floats:
     distances: Floats = (-2 * a) @ b.T
     distances += np.einsum("ij,ij->i", a, a)[:, None]
-    distances += np.einsum("ij,ij->i", b, b) if b_squares is None else b_squares
+    distances += np.einsum("ij,ij->i", b, b)
     return distances
 
 
