@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import decisionlab
 from decisionlab.analysis.gate import gate
-from decisionlab.decisions import RUN_LIMITS, parse_decision
+from decisionlab.decisions import RUN_LIMITS, parse_decision, state_hash
 from decisionlab.errors import InputError
 from decisionlab.serving import PolicyStore, follow
 from decisionlab.store import open_store
@@ -55,6 +55,15 @@ def test_one_repeated_mistake_refuses_the_run_and_is_named(lab):
     assert "One repeated text decides this" in report["verdict"]["next_step"]
     with open_store(lab.settings) as store:
         assert "hi all" not in "".join(export(store, report["run_id"], "html"))
+
+
+def test_a_common_text_that_was_trained_on_is_deferred_if_the_model_gets_it_wrong(lab, monkeypatch):
+    common = {"wrong all=yes:0.99": ["no"] * 2, "mixed all=yes:0.99": ["yes", "no"], "right all=yes:0.99": ["yes"] * 2}
+    monkeypatch.setattr(lab, "trained_on", lambda key: frozenset(map(state_hash, common)))
+    report = judged(lab, [*sure_rows(100), *(row(text, q=label) for text in common for label in common[text] * 20)])
+    ask = served(lab, report)
+    assert report["data"]["left_out"] == 120
+    assert [ask(f" {text}")["q"]["x_action"] for text in common] == ["defer", "defer", "act"]
 
 
 def test_copies_of_easy_texts_are_no_evidence(lab):
