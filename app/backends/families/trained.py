@@ -13,7 +13,7 @@ Floats = NDArray[np.floating]
 Ints = NDArray[np.intp]
 
 UNFAMILIAR = Flag(kind="unfamiliar", message="The state is unlike the examples of every option.")
-UNFAMILIAR_SHARE = 0.05  # of ordinary states, which fall under the floor
+UNFAMILIAR_SHARE = 0.05  # of the states that it answers rightly, which fall under the floor
 _OF_THE_MEDIAN = 0.6  # where even those are this near the usual, the floor is lower
 _MOST_UNFAMILIAR_SHARE = 0.2  # when known out-of-scope rows call for a higher floor
 _OUT_OF_SCOPE_COST = 5  # of letting one through, against 1 for deferring an ordinary state
@@ -51,6 +51,12 @@ def softmax(logits: Floats) -> Floats:
     return shares
 
 
+def is_right(logits: Floats, targets: Floats) -> NDArray[np.bool_]:
+    """By answer. None is right on a row that is out of scope."""
+    right: NDArray[np.bool_] = (logits.argmax(1) == targets.argmax(1)) & targets.any(1)
+    return right
+
+
 def fit_temperature(groups: Sequence[tuple[Floats, Floats]], usual: float = 1, trust: float = 0) -> float:
     """The one at which the top probability, which thresholds are set on, best foretells whether the choice is right.
 
@@ -66,14 +72,18 @@ def fit_temperature(groups: Sequence[tuple[Floats, Floats]], usual: float = 1, t
     def loss(temperature: float) -> float:
         top = np.concatenate([1 / np.exp(gap / temperature).sum(1) for gap in gaps]).clip(max=1 - 1e-12)
         surprise = -(right * np.log(top) + (1 - right) * np.log1p(-top)).sum()
-        return float(surprise + trust * math.log(temperature / usual) ** 2)
+        # It takes more evidence to become surer than to become less sure.
+        return float(surprise + trust * math.log(temperature / usual) ** 2 / (1 if temperature < usual else 5))
 
     rough = min(usual * np.geomspace(0.05, 20, 15), key=loss)
     return round(float(min(rough * np.geomspace(0.7, 1 / 0.7, 21), key=loss)), 5)
 
 
 def fit_floor(ordinary: Floats, out_of_scope: Floats) -> float | None:
-    """The familiarity under which a state is flagged, from out-of-fold values. None when those are too few to tell."""
+    """The familiarity under which a state is flagged, from out-of-fold values. None when those are too few to tell.
+
+    `ordinary` are those of right answers alone, since deferring a wrong one costs nothing.
+    """
     ordered = np.sort(ordinary)
     fewest, most = (int(share * (len(ordered) + 1)) for share in (UNFAMILIAR_SHARE, _MOST_UNFAMILIAR_SHARE))
     if not fewest:

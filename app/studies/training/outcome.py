@@ -14,6 +14,7 @@ from .selection import Learnt
 
 MOST_DISPUTES_LISTED = 200
 _DISPUTE_CONFIDENCE = 0.8  # in another option
+_FEWEST_TO_DISPUTE = 20  # examples of a question; with fewer, the model is likelier to be wrong than the label
 _SHOWN_CHARS = 200
 
 
@@ -93,7 +94,7 @@ def find_disputes(cases: Sequence[Case], prepared: Prepared, learnt: Learnt) -> 
     disputes = []
     for task, examples, probs in zip(prepared.data.tasks, prepared.examples, learnt.model.out_of_fold, strict=True):
         top, differs = probs.max(1), probs.argmax(1) != task.targets.argmax(1)
-        for index in np.flatnonzero((top >= _DISPUTE_CONFIDENCE) & differs):
+        for index in np.flatnonzero((top >= _DISPUTE_CONFIDENCE) & differs & (len(examples) >= _FEWEST_TO_DISPUTE)):
             row, name, label, _ = examples[index]
             if label is not None:
                 text, suggested = as_text(cases[row].decision.state), task.question.keys[probs[index].argmax()]

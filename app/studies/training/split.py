@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median_high
 
 from ...decisions import Case, state_hash, template_hash
 from ...errors import InputError
@@ -72,11 +73,17 @@ def _needed(cases: Sequence[Case], max_error: float, must_hold: bool) -> int:
     """As many as a certificate needs, as far as they can be spared. If that is too few for one, at most a fifth."""
     scale = _USUAL_BOUND / max_error
     wanted = max(_ANSWERS_WANTED, _PROTECTED_WANTED / _protected_share(cases)) * scale
-    options = max((len(one.options) for case in cases for one in case.decision.questions.values()), default=0)
-    spare = max(0, min(len(cases) - _LEARNT_A_LABEL * options, int(_MOST_HELD * len(cases))))
+    spare = max(0, min(len(cases) - _to_learn(cases), int(_MOST_HELD * len(cases))))
     if spare >= _FEWEST_TO_CERTIFY * scale:
         return min(spare, math.ceil(wanted))
     return len(cases) // 5 if must_hold else min(spare, len(cases) // 5)
+
+
+def _to_learn(cases: Sequence[Case]) -> int:
+    """The rows that give a typical question enough examples of each label. Not every row need ask it."""
+    asked = Counter((name, len(one.options)) for case in cases for name, one in case.decision.questions.items())
+    rows = [_LEARNT_A_LABEL * options * len(cases) // asked[name, options] for name, options in asked.elements()]
+    return median_high(rows or [0])
 
 
 def _protected_share(cases: Sequence[Case]) -> float:

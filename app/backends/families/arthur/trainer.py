@@ -11,7 +11,7 @@ import numpy as np
 from ....decisions import Question, wire_questions
 from ....errors import InputError
 from ...training import FOLDS, Fold, Report, TrainedModel, Trainer, TrainingSet
-from ..trained import Floats, Ints, fit_floor, fit_temperature, option_ids, question_id, softmax
+from ..trained import Floats, Ints, fit_floor, fit_temperature, is_right, option_ids, question_id, softmax
 from .checkpoint import Checkpoint, Config, calibration_group
 from .descent import Bags, Example, count_steps, fit
 from .features import MAX_STATE_BYTES, bag, question_bags, read_state
@@ -123,7 +123,10 @@ class ArthurTrainer(Trainer):
         own = {name: fit_temperature([one]) for name, one in groups.items() if len(one[0]) >= MIN_FOR_OWN_TEMPERATURE}
         strangers = self._grouped(question_id, in_scope=False)
         floors = {
-            str(asked): fit_floor(_familiarity(group), _familiarity(strangers[asked]))
+            str(asked): fit_floor(
+                _familiarity([one.where(is_right(one.logits, one.targets)) for one in group]),
+                _familiarity(strangers[asked]),
+            )
             for asked, group in self._grouped(question_id).items()
         }
         return Config(

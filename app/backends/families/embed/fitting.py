@@ -7,7 +7,7 @@ import numpy as np
 
 from ....decisions import Question
 from ...training import FOLDS, assign_folds
-from ..trained import Floats, Ints, fit_floor, fit_temperature, softmax
+from ..trained import Floats, Ints, fit_floor, fit_temperature, is_right, softmax
 from .encoder import Encoder
 from .fields import Embedding
 from .head import Head, familiarity, logits_of
@@ -84,7 +84,7 @@ def fit_head(
     in_scope = targets.any(1)
     best, temperature = _best_penalty(scores[in_scope], targets[in_scope])
     familiar = familiarity(scores[:, best], nearest)
-    floor = fit_floor(familiar[in_scope], familiar[~in_scope])
+    floor = fit_floor(familiar[is_right(scores[:, best], targets)], familiar[~in_scope])
     ridge = fit(np.arange(len(examples)), [_PENALTIES[best]], MOST_CENTRES)
     out_of_fold = softmax(logits_of(scores[:, best]) / temperature)
     return Fit(Head(question, space, ridge, temperature, floor, cannot_judge), out_of_fold)
