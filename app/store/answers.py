@@ -1,14 +1,14 @@
 """Predictions, which know no run and no label, and which of them answer the cases of a run."""
 
 import hashlib
-import json
 import struct
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
+from pydantic_core import from_json, to_json
+
 from ..decisions import Case, Decision, Json, Question, Result, wire_questions, write_json
-from ..decisions.answers import rounded
 from .database import Database
 
 _PAGE = 900  # under SQLite's oldest limit on a query's parameters
@@ -143,13 +143,12 @@ def _split(result: Result) -> tuple[bytes, str]:
     """Probabilities go apart, as float32, which holds their six decimals in an eighth of the room of JSON."""
     probs = [p for answer in result["answers"].values() for p in answer["probs"].values()]
     answers = {name: {**answer, "probs": None} for name, answer in result["answers"].items()}
-    return struct.pack(f"<{len(probs)}f", *probs), json.dumps({**result, "answers": answers})
+    return struct.pack(f"<{len(probs)}f", *probs), to_json({**result, "answers": answers}).decode()
 
 
 def _joined(text: str, packed_probs: bytes, questions: Mapping[str, Question]) -> Result:
-    result: Result = json.loads(text)
-    probs = (rounded(p) for (p,) in struct.iter_unpack("<f", packed_probs))
+    result: Result = from_json(text)
+    probs = iter(np.frombuffer(packed_probs, "<f4").astype(float).round(6).tolist())
     for name, answer in result["answers"].items():
-        keys = questions[name].keys
-        answer["probs"] = dict(zip(keys, islice(probs, len(keys)), strict=True))
+        answer["probs"] = dict(zip(questions[name].keys, probs, strict=False))
     return result

@@ -6,10 +6,12 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Literal
 
+from pydantic_core import to_json
+
 from ...analysis import Sample
 from ...analysis.verdicts import model_actions
 from ...datasets.csv_writer import write_csv
-from ...decisions import Answer, Case, Json, Measure, Question, Result, as_text, write_json
+from ...decisions import Answer, Case, Json, Measure, Question, Result, as_text
 from ...errors import InputError
 from ...store import Run, Store
 from .report import report
@@ -83,6 +85,8 @@ def _answer_cells(case: Case, name: str, result: Result, measure: Measure) -> di
         return {"error": result["error"]}
     answer, question = result["answers"][name], case.decision.questions[name]
     probs = answer["probs"]
+    if question.type != "choice":
+        probs = {question.label(key): p for key, p in probs.items()}
     return {
         "answer": question.label(answer["choice"]),
         "correct": None if case.label(name) is None else int(answer["choice"] == case.references.get(name)),
@@ -90,9 +94,7 @@ def _answer_cells(case: Case, name: str, result: Result, measure: Measure) -> di
         "expected_level": _mean_level(question, answer),
         "flags": " ".join(flag["message"] for flag in answer["flags"]),
         "ms": result["ms"],
-        "probabilities": write_json(
-            probs if question.type == "choice" else {question.label(k): probs[k] for k in probs}
-        ),
+        "probabilities": to_json(probs).decode(),
     }
 
 
