@@ -3,7 +3,7 @@
 import { get, isAbort, post } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { sentenceCase } from "../../lib/format.js";
-import { setQuery } from "../../lib/router.js";
+import { href, setQuery } from "../../lib/router.js";
 import { deployPanel } from "../../panels/deploy.js";
 import { runProbesPanel } from "../../panels/probes.js";
 import { button, select } from "../../ui/controls.js";
@@ -77,8 +77,8 @@ export async function runView(id, query, signal) {
 /** @param {string} path @param {Report} report */
 function exportLinks(path, { terms }) {
   return Object.entries({ html: "Export the report", csv: "Answers as CSV", json: "JSON" }).map(([format, label]) => {
-    const href = `.${path}/export?format=${format}&max_error=${terms.max_error}`;
-    return h("a.button", { href, download: "" }, icon("download"), label);
+    const address = `.${path}/export?format=${format}&max_error=${terms.max_error}`;
+    return h("a.button", { href: address, download: "" }, icon("download"), label);
   });
 }
 
@@ -95,7 +95,7 @@ function unfinished(report, resume) {
 
 /** @param {Report} report @param {HTMLElement} resume @param {(bound: string) => void} rejudge @param {AbortSignal} signal */
 function findings(report, resume, rejudge, signal) {
-  const { verdict, terms, labelled } = report;
+  const { verdict, terms, labelled, proof } = report;
   /** @type {NonNullable<import("./types.js").OpenCases>} */
   const open = (title, filter) => openCases(report, title, filter, signal);
   if (!verdict) return [evidence(report, open), provenance(report)];
@@ -112,7 +112,9 @@ function findings(report, resume, rejudge, signal) {
   const toMistakes = () => open(sentenceCase(kind), { model, only: "wrong", action: actsWrongly ? "act" : "" });
   const bounds = select(boundChoices(terms.max_error), String(terms.max_error), rejudge);
   const controls = labelled > 0 && {
-    bound: h("label.row.note", "Mistakes you can accept", bounds),
+    bound: proof
+      ? h("a.note", { href: href(["label", proof.job]) }, "Label more, or download your file")
+      : h("label.row.note", "Mistakes you can accept", bounds),
     actions: [
       verdict.qualifies && button("Deploy this", toDeploy, { class: "primary" }),
       button(`See its ${kind}`, toMistakes),
