@@ -21,13 +21,15 @@ from .shapes import InputShape
 
 SKIPPED = -3  # in place of a reference: wrong if it is acted on, and then also a miss of every protected label
 
-_FIRST_SHARE = 0.8  # of the risk, for the first proof
+_FIRST_SHARE = 0.85  # of the risk, for the first proof
 _COVERAGES = np.arange(4, 41) / 40
 # Where the risk is staked: on the last step whose expected error is under this share of the bound, and at a coverage.
 _STARTS_BY_ERROR = {0.2: 0.3, 0.5: 0.3}
 _STARTS_BY_COVERAGE = {0.25: 0.1, 0.5: 0.3}
-# The true error rates that are bet on, as shares of the bound, and the share of the wealth on each.
-_RATES, _WEIGHTS = np.array([0.02, 0.2, 0.45, 0.7]), np.array([0.2, 0.45, 0.3, 0.05])
+# The true error rates that are bet on, as shares of the bound, and the share of the wealth on each. The rest of the
+# wealth is on the rate that suits the proof's likely length.
+_BETS = {0.02: 0.03, 0.3: 0.04, 0.55: 0.02, 0.75: 0.01}
+_LOWEST_MAIN_BET = 0.2
 _BLOCK = 16  # rows between two looks at which steps to give up
 _HOPELESS, _SURELY = 0.7, 0.01  # a step is given up once its error is this surely above this share of the bound
 _SURE_ENOUGH = 0.9  # the highest threshold for an answer that cannot hide a protected label
@@ -50,6 +52,7 @@ class Design(BaseModel):
     keys: list[str]
     max_error: float
     risk: float
+    likely_labels: int  # the test is sharpest at this length, and valid at any
     protections: list[Protection]
     ladders: list[list[Rung]]  # one for each candidate, from strict to lenient
 
@@ -100,6 +103,29 @@ def _step(model: str, threshold: float, harmless: Sequence[str]) -> Step:
     return Step(model=model, threshold=threshold, by_label=dict.fromkeys(lower, _SURE_ENOUGH))
 
 
+class _Bets(NamedTuple):
+    rates: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, design: Design) -> "_Bets":
+        """The main bet is on the highest rate that would just pass at the likely length."""
+        rates = np.arange(1, 17) / 20
+        growth = _divergence(rates * design.max_error, design.max_error)
+        main = rates[growth * design.likely_labels >= -np.log(design.risk)].max(initial=_LOWEST_MAIN_BET)
+        return cls(np.array([main, *_BETS]), np.array([1 - sum(_BETS.values()), *_BETS.values()]))
+
+    def log_wealth(self, counted: Ints, errors: Ints, bounds: Floats) -> Floats:
+        """The wealth starts at 1, and is not expected to grow wherever the true rate is at or above the bound."""
+        per_right = np.log1p(-self.rates * bounds[..., None]) - np.log1p(-bounds[..., None])
+        growth = errors[..., None] * np.log(self.rates) + (counted - errors)[..., None] * per_right
+        return np.asarray(np.log(np.exp(growth.clip(-700, 700)) @ self.weights))
+
+
+def _divergence(rate: Floats, bound: Floats | float) -> Floats:
+    return np.asarray(rel_entr(rate, bound) + rel_entr(1 - rate, 1 - bound))
+
+
 class SequentialTest:
     """One question's proof, over rows in a random order. Arrays are by [view, claim, step].
 
@@ -117,6 +143,7 @@ class SequentialTest:
         self._coverage = np.array([rung.coverage for rung in self._rungs])
         self._stakes = np.array([rung.stake for rung in self._rungs]) * design.risk / max(1, len(self._spans))
         self._bounds = np.array([design.max_error, *(each.max_missed for each in design.protections)])[:, None]
+        self._bets = _Bets.of(design)
         shape = 2, len(self._bounds), len(self._rungs)
         self._counted, self._errors, self._p = np.zeros(shape, int), np.zeros(shape, int), np.ones(shape)
         self._live = np.ones(len(self._rungs), bool)
@@ -159,7 +186,7 @@ class SequentialTest:
         counted = self._views[rows][:, :, None, None] & np.stack(among, 1)[:, None] & self._live
         totals = self._counted + counted.cumsum(0)
         errors = self._errors + (counted & wrong[:, None, None]).cumsum(0)
-        self._p = np.minimum(self._p, np.exp(-_log_wealth(totals, errors, self._bounds).max(0).clip(min=0)))
+        self._p = np.minimum(self._p, np.exp(-self._bets.log_wealth(totals, errors, self._bounds).max(0).clip(min=0)))
         self._counted, self._errors, self.asked = totals[-1], errors[-1], self.asked + len(rows)
 
     def _is_protected(self, protection: Protection, references: Ints) -> Flags:
@@ -213,14 +240,7 @@ class SequentialTest:
     def _labels_to_pass(self, index: int, risk: float) -> float:
         counted, errors, bounds = self._counted[..., index], self._errors[..., index], self._bounds[:, 0]
         rate = np.minimum((errors + 0.2) / (counted + 1 / bounds), _HOPELESS * bounds)
-        growth = rel_entr(rate, bounds) + rel_entr(1 - rate, 1 - bounds)
-        short = (-np.log(risk) - _log_wealth(counted, errors, bounds)).clip(min=0) * (self._p[..., index] > risk)
+        growth = _divergence(rate, bounds)
+        short = (-np.log(risk) - self._bets.log_wealth(counted, errors, bounds)).clip(min=0) * (self._p[..., index] > risk)
         per_label = (counted + 5 * self._coverage[index]) / (self.asked + 5)
         return float((short / growth / per_label).max())
-
-
-def _log_wealth(counted: Ints, errors: Ints, bounds: Floats) -> Floats:
-    """Its mean is at most 1 wherever the true rate is at or above the bound."""
-    per_right = np.log1p(-_RATES * bounds[..., None]) - np.log1p(-bounds[..., None])
-    growth = errors[..., None] * np.log(_RATES) + (counted - errors)[..., None] * per_right
-    return np.asarray(np.log(np.exp(growth.clip(-700, 700)) @ _WEIGHTS))
