@@ -203,6 +203,8 @@ class Certificate(BaseModel):
         alike = self._entries.get(question.meaning, [])
         if not (named := [entry for entry in alike if entry.asked.name == name]):
             return alike[0] if alike and all(entry.outcome is alike[0].outcome for entry in alike) else None
+        if len(named) == 1:
+            return named[0]
         return next((entry for entry in named if entry.asked.parsed == question), named[0])
 
 

@@ -23,9 +23,10 @@ SKIPPED = -3  # in place of a reference: wrong if it is acted on, and then also 
 
 _FIRST_SHARE = 0.85  # of the risk, for the first proof
 _COVERAGES = np.arange(4, 41) / 40
-# Where the risk is staked: on the last step whose expected error is under this share of the bound, and at a coverage.
-_STARTS_BY_ERROR = {0.2: 0.3, 0.5: 0.3}
-_STARTS_BY_COVERAGE = {0.25: 0.1, 0.5: 0.3}
+# Where the risk is staked. A calibrated model has most of it where it expects an error of these shares of the bound,
+# though not under a coverage at which evidence would come too slowly. The rest goes to these coverages.
+_STARTS_BY_ERROR, _LEAST_COVERAGE = {0.4: 0.3, 0.8: 0.6}, 0.5
+_STARTS_BY_COVERAGE = {0.25: 0.4, 0.5: 0.3, 0.85: 0.3}
 # The true error rates that are bet on, as shares of the bound, and the share of the wealth on each. The rest of the
 # wealth is on the rate that suits the proof's likely length.
 _BETS = {0.02: 0.03, 0.3: 0.04, 0.55: 0.02, 0.75: 0.01}
@@ -80,7 +81,9 @@ class NextStep(NamedTuple):
     labels: int  # about
 
 
-def ladder(model: str, confidence: Floats, max_error: float, harmless: Sequence[str] = ()) -> list[Rung]:
+def ladder(
+    model: str, confidence: Floats, max_error: float, harmless: Sequence[str] = (), calibrated: bool = False
+) -> list[Rung]:
     """Placed by the confidences alone. The `harmless` keys can hide no protected label."""
     ranking = Ranking(confidence, np.ones(len(confidence), bool))
     if not len(ranking):
@@ -90,12 +93,19 @@ def ladder(model: str, confidence: Floats, max_error: float, harmless: Sequence[
     acted = ranking.at(thresholds)[0]
     expected, coverage = np.cumsum(1 - ranking.confidence)[acted - 1] / acted, acted / len(confidence)
     stakes = np.zeros(len(thresholds))
-    for values, starts in ((expected / max_error, _STARTS_BY_ERROR), (coverage, _STARTS_BY_COVERAGE)):
-        np.add.at(stakes, (np.searchsorted(values, list(starts), "right") - 1).clip(min=0), list(starts.values()))
+    for ratio, share in _STARTS_BY_ERROR.items() if calibrated else ():
+        stakes[max(_last_within(expected, ratio * max_error), _last_within(coverage, _LEAST_COVERAGE))] += share
+    rest = 1 - stakes.sum()
+    for start, share in _STARTS_BY_COVERAGE.items():
+        stakes[_last_within(coverage, start)] += rest * share
     return [
         Rung(step=_step(model, threshold, harmless), coverage=share, stake=stake)
         for threshold, share, stake in zip(thresholds.tolist(), coverage.tolist(), stakes.tolist(), strict=True)
     ]
+
+
+def _last_within(rising: Floats, limit: float) -> int:
+    return max(0, int(np.searchsorted(rising, limit, "right")) - 1)
 
 
 def _step(model: str, threshold: float, harmless: Sequence[str]) -> Step:
@@ -241,6 +251,8 @@ class SequentialTest:
         counted, errors, bounds = self._counted[..., index], self._errors[..., index], self._bounds[:, 0]
         rate = np.minimum((errors + 0.2) / (counted + 1 / bounds), _HOPELESS * bounds)
         growth = _divergence(rate, bounds)
-        short = (-np.log(risk) - self._bets.log_wealth(counted, errors, bounds)).clip(min=0) * (self._p[..., index] > risk)
+        short = (-np.log(risk) - self._bets.log_wealth(counted, errors, bounds)).clip(min=0) * (
+            self._p[..., index] > risk
+        )
         per_label = (counted + 5 * self._coverage[index]) / (self.asked + 5)
         return float((short / growth / per_label).max())

@@ -177,6 +177,9 @@ function matching(options, typed) {
 function stateOf(state) {
   const asText = (/** @type {unknown} */ value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
   if (!state || typeof state !== "object" || Array.isArray(state)) return h("p", { dir: "auto" }, asText(state));
-  const fields = Object.entries(state).map(([name, value]) => [h("dt.note", name), h("dd", { dir: "auto" }, asText(value))]);
+  const fields = Object.entries(state).map(([name, value]) => [
+    h("dt.note", name),
+    h("dd", { dir: "auto" }, asText(value)),
+  ]);
   return h("dl", fields);
 }

@@ -29,6 +29,7 @@ from .state import NONE_OF_THESE, SKIP, Rename, RoundState, State, check_job, ch
 from .teaching import Fitted, Quality, Teacher, batch_size
 
 _CURVE = "quality"
+_USUAL_MISTAKES = 8  # that the bound would allow in a proof of the usual length
 _FIRST_FIT = 500  # rows read
 
 
@@ -180,8 +181,8 @@ class LabellingJob:
             state.renames.append(Rename(until=self.log.last, keys=moved))
             state.questions, state.edition = wire, state.edition + 1
 
-    def prove(self, models: Models = None, terms: Terms | None = None) -> None:
-        """Start a proof of the taught model and these others."""
+    def prove(self, models: Models = None, terms: Terms | None = None, budget: int | None = None) -> None:
+        """Start a proof of the taught model and these others. It is sharpest at its `budget`, if that is known."""
         keys = self.lab.select(models) if models else []
         with self.changing() as state:
             if state.open_round:
@@ -194,10 +195,19 @@ class LabellingJob:
             if state.released >= len(self.pool.held):
                 raise InputError("Earlier proofs have used every held-back row. A new proof needs a larger file.")
             state.attempts += 1
+            # Whoever has taught for long will also prove for long.
+            questions = len(state.questions)
+            likely = budget or max(_USUAL_MISTAKES / state.terms.max_error * questions, 0.7 * len(self.log.labels))
             start, since = state.released, self.log.last
             state.rounds.append(
                 RoundState(
-                    id=state.attempts, edition=state.edition, models=keys, terms=state.terms, start=start, since=since
+                    id=state.attempts,
+                    edition=state.edition,
+                    models=keys,
+                    terms=state.terms,
+                    likely_labels=round(likely / questions),
+                    start=start,
+                    since=since,
                 )
             )
 

@@ -119,7 +119,7 @@ def label_with(
         while not job.state.open_round and left() > kept and not (_is_taught(job) and len(job.log.history) >= fewest):
             if not ask("Teaching"):
                 break
-        job.prove(models)
+        job.prove(models, budget=max(1, int(left())) if budget else None)
         job.work(progress)
         while left() > 0 and (budget or _is_worth_proving(job)) and ask("Proving"):
             pass

@@ -91,7 +91,7 @@ class Draw:
         inputs = InputShape.of(dict(zip(items.shapes, np.bincount(items.shape).tolist(), strict=True)))
         guessed = replace(items, reference=answers[TAUGHT].choice.clip(min=0), out_of_scope=outside)
         designs = {
-            name: _design(guessed, name, _confidences(items, answers, name, inputs, terms), terms, risk)
+            name: _design(guessed, name, _confidences(items, answers, name, inputs, terms), self.state, risk)
             for name in self.questions
         }
         cards = {key: each.card() for key, each in model_set.models.items()}
@@ -118,9 +118,9 @@ def _confidences(
     }
 
 
-def _design(guessed: Items, name: str, confidences: Mapping[str, Floats], terms: Terms, risk: float) -> Design:
+def _design(guessed: Items, name: str, confidences: Mapping[str, Floats], state: RoundState, risk: float) -> Design:
     """No random label is known yet, so the taught model's answers say whether one label dominates."""
-    rows = np.flatnonzero(guessed.named(name))
+    rows, terms = np.flatnonzero(guessed.named(name)), state.terms
     keys = list(guessed.asked[guessed.question[rows[0]]].keys)
     protected = protected_rows(guessed, rows, terms, SKEWED - _SKEW_MARGIN)
     harmless = [key for key in keys if protected and not any(each.could_hide(key) for each in protected)]
@@ -128,8 +128,11 @@ def _design(guessed: Items, name: str, confidences: Mapping[str, Floats], terms:
         keys=keys,
         max_error=terms.max_error,
         risk=risk / len(guessed.asked),
+        likely_labels=state.likely_labels,
         protections=[each.protection for each in protected],
-        ladders=[ladder(key, confidence, terms.max_error, harmless) for key, confidence in confidences.items()],
+        ladders=[
+            ladder(key, confidence, terms.max_error, harmless, key == TAUGHT) for key, confidence in confidences.items()
+        ],
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ...backends.families.embed import Embedding, Encoder, Head, fit_head
 from ...backends.families.trained import Floats, Ints
@@ -12,6 +13,7 @@ from ...stopping import check_stop
 _MOST_ROWS = 7000
 _NEIGHBOURS, _HOPS = 8, 4
 _ROWS_AN_OPTION = 4 * _NEIGHBOURS  # with fewer, a row's neighbours are mostly of other options
+_SHARPER = 0.85  # than the first head's temperature, since averaging softens the answers
 _CHUNK = 1024
 
 
@@ -28,18 +30,18 @@ def spread(
     first = head.predict(unlabelled)
     used = np.flatnonzero([not flags for flags in first.flags])[: max(0, _MOST_ROWS - len(examples))]
     rows = [*examples, *(unlabelled[at] for at in used)]
-    neighbours, weights = _graph(np.array([row.vector for row in rows]) @ head.ridge.stretch)
+    averaging = _graph(np.array([row.vector for row in rows]))
     shares = np.vstack([targets, first.probs[used]]).astype(np.float32)
     for _ in range(_HOPS):
-        shares = np.einsum("rn,rno->ro", weights, shares[neighbours])
+        shares = averaging @ shares
         shares[: len(examples)] = targets
     shares[shares.sum(1) < 0.5] = 0  # mostly among rows that no option fits
     second = fit_head(encoder, head.question, rows, shares, folds=np.arange(len(rows)) % 2).head
-    return replace(second, temperature=max(second.temperature, head.temperature)), used
+    return replace(second, temperature=_SHARPER * head.temperature), used
 
 
-def _graph(vectors: Floats) -> tuple[Ints, Floats]:
-    """Each row's nearest others, and weights for them that add up to 1."""
+def _graph(vectors: Floats) -> csr_array:
+    """Weights that add up to 1 for each row: on its nearest others, and on those that it is nearest to."""
     centred = vectors - vectors.mean(0)
     units = centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(min=1e-9)
     nearest, weights, count = [], [], min(_NEIGHBOURS, len(units) - 1)
@@ -49,5 +51,7 @@ def _graph(vectors: Floats) -> tuple[Ints, Floats]:
         np.fill_diagonal(likeness[:, at:], -1)
         nearest.append(np.argpartition(-likeness, count - 1)[:, :count])
         weights.append(np.take_along_axis(likeness, nearest[-1], 1).clip(min=1e-3) ** 3)
-    joined = np.concatenate(weights)
-    return np.concatenate(nearest), joined / joined.sum(1, keepdims=True)
+    links = np.repeat(np.arange(len(units)), count), np.concatenate(nearest).ravel()
+    one_way = csr_array((np.concatenate(weights).ravel(), links), shape=(len(units), len(units)))
+    both = one_way + one_way.T
+    return csr_array(both / both.sum(1)[:, None])

@@ -44,6 +44,7 @@ class RoundState(BaseModel):
     edition: int
     models: list[str]  # beside the taught one
     terms: Terms
+    likely_labels: int  # for each question
     start: int  # its first place in the order of the held-back rows
     since: int  # the last label before it
     sealed: int = 0  # the last label that a finished run counts

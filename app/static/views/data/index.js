@@ -3,7 +3,7 @@
 import { isAbort, post } from "../../lib/api.js";
 import { fill, h, loadStyles } from "../../lib/dom.js";
 import { bytes } from "../../lib/format.js";
-import { setQuery } from "../../lib/router.js";
+import { href, setQuery } from "../../lib/router.js";
 import { getStatus, refreshStatus } from "../../lib/status.js";
 import { trainPanel } from "../../panels/train.js";
 import { button } from "../../ui/controls.js";
@@ -53,7 +53,7 @@ export async function render({ query, signal }) {
 }
 
 /** @param {File} file @param {number} limit @param {AbortSignal} signal @returns {Promise<string>} */
-async function send(file, limit, signal) {
+export async function send(file, limit, signal) {
   if (file.size > limit) throw new Error(`${file.name} is larger than ${bytes(limit)}, this lab’s limit.`);
   return (await post(`/api/uploads?name=${encodeURIComponent(file.name)}`, file, { signal })).upload;
 }
@@ -65,13 +65,21 @@ async function stepsFor(upload, signal) {
     return [card({ title: "The built-in demos", note }), launchCard(upload, signal).element];
   }
   const launch = launchCard(upload, signal, () => source());
-  const { element, source } = await reading(upload, launch.show, signal);
-  const actions = h("div.stack", launch.element, trainPanel({ source, onTrained: refreshStatus, signal }));
+  const unlabelled = h("div");
+  /** @param {import("./types.js").Preview | null} preview */
+  function onPreview(preview) {
+    const link = h("a.button.primary", { href: href("label", { upload }) }, "Label it here");
+    const offer = card({ title: "Most rows have no label", note: "A few hundred labels are often enough." }, link);
+    fill(unlabelled, preview && preview.labelled < preview.rows / 2 && offer);
+    launch.show(preview);
+  }
+  const { element, source } = await reading(upload, onPreview, signal);
+  const actions = h("div.stack", unlabelled, launch.element, trainPanel({ source, onTrained: refreshStatus, signal }));
   return h("div.data-steps", element, actions);
 }
 
-/** @param {Record<string, any>} env @param {(file: File) => void} onFile @param {(upload: string) => void} onBuiltIn */
-function dropZone({ shared }, onFile, onBuiltIn) {
+/** @param {Record<string, any>} env @param {(file: File) => void} onFile @param {(upload: string) => void} [onBuiltIn] */
+export function dropZone({ shared }, onFile, onBuiltIn) {
   const input = h("input", { type: "file", accept: ENDINGS, hidden: true, "aria-label": "File" });
   input.addEventListener("change", () => {
     if (input.files?.length) onFile(input.files[0]);
@@ -83,12 +91,12 @@ function dropZone({ shared }, onFile, onBuiltIn) {
   const zone = h(
     "div.drop-zone",
     h("p.drop-title", icon("upload"), "Drop a file here"),
-    h("p.muted", "CSV, TSV, Excel, Parquet, JSON or JSON Lines, also zipped, with text and labels."),
+    h("p.muted", "CSV, TSV, Excel, Parquet, JSON or JSON Lines, also zipped, with labels or without."),
     h(
       "div.row",
       button("Choose a file", () => input.click()),
-      button("Try the example", () => onBuiltIn("example"), { class: "quiet" }),
-      button("Use the demos", () => onBuiltIn("demos"), { class: "quiet" }),
+      onBuiltIn && button("Try the example", () => onBuiltIn("example"), { class: "quiet" }),
+      onBuiltIn && button("Use the demos", () => onBuiltIn("demos"), { class: "quiet" }),
     ),
     h("p.note", privacy),
     input,

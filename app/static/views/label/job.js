@@ -164,7 +164,10 @@ export async function jobView(id, signal) {
 /** @param {string} path @param {JobView} view */
 function downloadDialog(path, { name, run_id }) {
   const formats = ["csv", "tsv", "xlsx", "parquet", "jsonl"];
-  const [mine, both] = [h("a.button", { download: "" }, "Your labels"), h("a.button.primary", { download: "" }, "Yours and the model’s")];
+  const [mine, both] = [
+    h("a.button", { download: "" }, "Your labels"),
+    h("a.button.primary", { download: "" }, "Yours and the model’s"),
+  ];
   const point = (/** @type {string} */ format) => {
     both.href = `.${path}/file?format=${format}`;
     mine.href = `${both.href}&answers=false`;
@@ -176,7 +179,14 @@ function downloadDialog(path, { name, run_id }) {
     : "Once you have finished a proof, the model’s answers can go beside your labels.";
   openDialog(
     { title: "Your file, with the labels", note },
-    field("Format", select(formats.map((format) => [format, format]), own, point)),
+    field(
+      "Format",
+      select(
+        formats.map((format) => [format, format]),
+        own,
+        point,
+      ),
+    ),
     h("div.row.end", mine, run_id && both),
   );
 }

@@ -71,7 +71,11 @@ export function questionsEditor(id, current, action, save) {
       ),
       field(type === "noul" ? "Question" : "Question (optional)", bound(question, "instructions", h("input"))),
       type !== "noul" && [
-        isFixed && h("div.stack.tight", options.map((option) => optionRow(question, option))),
+        isFixed &&
+          h(
+            "div.stack.tight",
+            options.map((option) => optionRow(question, option)),
+          ),
         field(isFixed ? "New options" : "Options", more, hint),
       ],
     );
@@ -82,7 +86,9 @@ export function questionsEditor(id, current, action, save) {
     const merge = h("select", { "aria-label": `Merge ${option.label} into` }, h("option", "Merge into"));
     // Filled late: 150 menus of 150 options would be slow to draw.
     merge.addEventListener("focus", () => {
-      const others = options.filter((other) => other !== option).map(({ label }) => h("option", { value: label }, label));
+      const others = options
+        .filter((other) => other !== option)
+        .map(({ label }) => h("option", { value: label }, label));
       fill(merge, h("option", { value: "" }, "Merge into"), others);
     });
     merge.addEventListener("change", () => Object.assign(option, { label: merge.value || option.label }) && redraw());
@@ -92,7 +98,9 @@ export function questionsEditor(id, current, action, save) {
       bound(option, "label", h("input", { "aria-label": `Name of ${option.label}` })),
       type === "choice" && bound(option, "description", about),
       merge,
-      option.labels ? h("span.note.num", plural(option.labels, "row")) : remover(options, option, `Remove ${option.label}`),
+      option.labels
+        ? h("span.note.num", plural(option.labels, "row"))
+        : remover(options, option, `Remove ${option.label}`),
     );
   }
 

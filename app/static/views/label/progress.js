@@ -67,7 +67,7 @@ function learningCurve(curve, width) {
 
 /** @param {JobView} view @param {Actions} actions */
 function proving({ proof, terms, certified_earlier, next, working }, { teach, finish }) {
-  const bound = `${number(terms.max_error * 100, terms.max_error * 100 % 1 ? 1 : 0)}%`;
+  const bound = `${number(terms.max_error * 100, (terms.max_error * 100) % 1 ? 1 : 0)}%`;
   const isCertified = certified_earlier > 0 || proof?.questions.some(({ coverage }) => coverage > 0);
   const isOver = !next && !working;
   const note = `Random rows, with no suggestions. Stop when you like: what is certified is wrong on at most ${bound}, with ${percent(terms.level)} confidence.`;
@@ -80,7 +80,8 @@ function proving({ proof, terms, certified_earlier, next, working }, { teach, fi
         `${plural(proof.labels, "label")} in this proof. The last three count once they can no longer be undone. `,
         proof.skipped > 0 ? `${plural(proof.skipped, "skip")} count against it.` : "A skip counts against it.",
       ),
-    certified_earlier > 0 && h("p.note", `An earlier proof certified ${percent(certified_earlier)}. The better one is used.`),
+    certified_earlier > 0 &&
+      h("p.note", `An earlier proof certified ${percent(certified_earlier)}. The better one is used.`),
     h(
       "div.row",
       (isCertified || isOver) && proof && button("Finish", finish, { class: isCertified && "primary" }),

@@ -49,7 +49,13 @@ export async function startView(query, signal) {
 /** The choices are those made under Your data, if any were. @param {string} upload @param {boolean} shared @param {AbortSignal} signal */
 async function fileCard(upload, shared, signal) {
   const draft = new Draft(`data.${upload}`, /** @type {Choices} */ ({}));
-  const [title, note, columns, format, problem] = [h("span", "Your file"), h("span"), h("div.stack"), h("div.stack"), h("div")];
+  const [title, note, columns, format, problem] = [
+    h("span", "Your file"),
+    h("span"),
+    h("div.stack"),
+    h("div.stack"),
+    h("div"),
+  ];
   const encoder = h("input", { placeholder: "Chosen by the language" });
   const start = button("Start labelling", begin, { class: "primary" });
 
