@@ -11,21 +11,23 @@ from contextvars import copy_context
 from functools import partial
 from typing import Any, Self, TypeVar
 
-from .backends.base import Backend, Facts
+from .backends.base import Backend, Facts, Source
 from .backends.handle import FAILED_FOR_VISITORS, ModelHandle
 from .backends.loading.discovery import discover
 from .backends.loading.pins import Pin
+from .backends.loading.variants import has_int8, int8_sources
 from .backends.remote.usage import counting
 from .backends.scheduling import ServedTraffic
 from .decisions import Decision, Json, Limits, Question, Result, parse_decision, to_json
 from .decisions.answers import answers_from
+from .decisions.keys import int8_key, parent_key
 from .errors import InputError, ModelError, Stopped, explain, unknown
 from .settings import Settings, load_settings, split_commas
 from .stopping import Stop, check_stop
 
 T = TypeVar("T")
 Models = str | Iterable[str] | None
-"""Model keys, as a list or separated by commas. None or empty means all local ones, and those in LOAD_ORDER."""
+"""Model keys, as a list or with commas. None or empty means all local ones but int8, and those in LOAD_ORDER."""
 Emit = Callable[[str, int, Result], object]
 """Takes a model's key, a decision's index and the result. It may be called from any thread."""
 
@@ -95,21 +97,39 @@ class Lab:
 
     @property
     def order(self) -> list[str]:
+        """A model in int8 joins it, after its parent, once it has been named."""
         return list(self._handles)
+
+    @property
+    def keys(self) -> list[str]:
+        """Every key that may be named."""
+        return list(dict.fromkeys([*self.order, *filter(None, map(self._int8_of, self._handles.values()))]))
+
+    def _int8_of(self, handle: ModelHandle) -> str:
+        """The key of the int8 that this caller may add to the lab, if any."""
+        may_add = not self._for_visitors and not self.settings.spaces_zero_gpu
+        return int8_key(handle.source.key) if may_add and has_int8(handle.source) else ""
+
+    def _add_int8(self, key: str) -> None:
+        with self._models.discovering:
+            if key not in self._models.handles and (source := int8_sources(self.settings).get(key)):
+                self._models.handles = _beside_parents(self._models.handles | {key: self._new_handle(source)})
+
+    def _new_handle(self, source: Source) -> ModelHandle:
+        return ModelHandle(source, self.on_device, not self.settings.spaces_zero_gpu)
 
     def refresh(self) -> list[str]:
         """Look for models again, and return the keys of the new ones. A model whose folder has gone is dropped."""
         with self._models.discovering:
             before, handles = self._models.handles, {}
-            for source in discover(self.settings):
-                handle = before.get(source.key) or ModelHandle(
-                    source, self.on_device, not self.settings.spaces_zero_gpu
-                )
+            variants = int8_sources(self.settings) if any(old.source.parent for old in before.values()) else {}
+            for source in (*discover(self.settings), *(variants[key] for key in before if key in variants)):
+                handle = before.get(source.key) or self._new_handle(source)
                 handle.offer(source)
                 handles[source.key] = handle
             # A slip in models.toml must not take down the listed models that work.
             listed = {key: old for key, old in before.items() if old.status != "error" and not old.source.folder}
-            self._models.handles = handles | listed
+            self._models.handles = _beside_parents(handles | listed)
             for pin in self.pins:
                 if pin.folder and not pin.folder.exists() and self._models.pinned[pin.key][1].status == "ready":
                     del self._models.pinned[pin.key]  # its policy has been deleted
@@ -123,9 +143,11 @@ class Lab:
             self.schedule(due).start()
 
     def select(self, models: Models = None) -> list[str]:
-        """The named keys, each once. With none named, all but the remote models that LOAD_ORDER does not name."""
+        """The named keys, each once. With none named, a remote or int8 model only if LOAD_ORDER names it."""
         return self._known(split_commas(models) or []) or [
-            key for key, handle in self._handles.items() if not handle.source.remote or key in self.settings.load_order
+            key
+            for key, handle in self._handles.items()
+            if not (handle.source.remote or handle.source.parent) or key in self.settings.load_order
         ]
 
     def _known(self, keys: Iterable[str], kind: str = "model") -> list[str]:
@@ -136,10 +158,12 @@ class Lab:
 
     def _handle(self, key: str, kind: str = "model") -> ModelHandle:
         if not (handle := self._find(key)):
-            raise InputError(unknown(kind, key, self._handles), ("models",))
+            raise InputError(unknown(kind, key, self.keys if ":" in key else self.order), ("models",))
         return handle
 
     def _find(self, key: str) -> ModelHandle | None:
+        if key not in self._models.handles and key != parent_key(key) and key in self.keys:
+            self._add_int8(key)
         if handle := self._models.handles.get(key):
             return handle if self._shows(handle) else None
         pinned = self._models.pinned.get(key)
@@ -149,7 +173,7 @@ class Lab:
         """Add a policy's own model, not yet loaded, and return its key. One that failed to load gets another try."""
         _, handle = self._models.pinned.get(pin.key, (None, None))
         if not handle or (handle.status == "error" and not handle.untried):
-            handle = ModelHandle(pin.source(self.settings), self.on_device, not self.settings.spaces_zero_gpu)
+            handle = self._new_handle(pin.source(self.settings))
             self._models.pinned[pin.key] = pin, handle
         return pin.key
 
@@ -164,11 +188,14 @@ class Lab:
         return self._card(self._handle(key))
 
     def _card(self, handle: ModelHandle) -> dict[str, Json]:
-        return handle.card_for_visitors() if self._hides_details(handle) else handle.card()
+        card = handle.card_for_visitors() if self._hides_details(handle) else handle.card()
+        return card | {"int8": key} if (key := self._int8_of(handle)) else card
 
     def _backend(self, handle: ModelHandle) -> Backend:
         if self._hides_details(handle) and handle.status == "error" and not handle.untried:
             raise ModelError(FAILED_FOR_VISITORS)
+        if handle.source.parent and handle.untried and not self._for_visitors:  # it is loaded when it is first asked
+            self.schedule([handle.source.key]).start()
         return handle.backend
 
     def facts(self, key: str) -> Facts:
@@ -192,7 +219,8 @@ class Lab:
         handles = self._models.handles
         named = self.select(models) if models else [key for key in self.settings.load_order if key in handles]
         handles = {key: self._handle(key) for key in named} if models else handles
-        for key in named if models or self.settings.load_order else handles:
+        usual = [key for key, handle in handles.items() if not handle.source.parent]
+        for key in named if models or self.settings.load_order else usual:
             handle = handles[key]
             if handle.untried:
                 handle.queue()
@@ -246,6 +274,8 @@ class Lab:
         if self.settings.spaces_zero_gpu:
             return self._ask_local(key, decisions)
         with self._traffic.serving():
+            if (facts := handle.ready_facts) and facts.thread_safe:
+                return self._answer(key, decisions)
             return handle.lock.serve(partial(self._answer, key, decisions))
 
     def compare(self, keys: Sequence[str], decision: Decision) -> dict[str, Json]:
@@ -327,6 +357,11 @@ def timed_results(backend: Backend, decisions: Sequence[Decision], remote: bool)
         {"answers": answers, "tokens": sum(reading.tokens for reading in readings.values()), **about}
         for answers, readings in zip(answers_from(decisions, batch), batch, strict=True)
     ]
+
+
+def _beside_parents(handles: dict[str, ModelHandle]) -> dict[str, ModelHandle]:
+    places = {key: place for place, key in enumerate(handles)}
+    return {key: handles[key] for key in sorted(handles, key=lambda key: places.get(parent_key(key), places[key]))}
 
 
 def _or_stopped(ask: Callable[[str, list[Decision]], list[Result]], key: str, decision: Decision) -> Result:

@@ -25,6 +25,7 @@ class Facts:
     parameters: int | None = None
     drift: float | None = None  # the largest change in a probability that lower precision caused in the check
     engine_note: str = ""  # why this engine and precision
+    thread_safe: bool = False  # a small torch model whose `predict` may run on several threads at once
     former_revisions: tuple[str, ...] = ()  # what version 1 called these same files
 
     @property
@@ -82,3 +83,4 @@ class Source:
     note: str = ""
     remote: bool = False  # data leaves this machine; asked one decision a call, concurrently, outside the lock
     folder: Path | None = None  # where a model under MODELS_DIR or the trained folder lives
+    parent: str = ""  # for a model in int8, the key of the one that it is made from

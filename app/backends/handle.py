@@ -23,7 +23,7 @@ _WARM_UP = Decision("The parcel was due on Monday and has still not arrived.", {
 _COPYING_SECONDS = 1.0  # a folder that changed this lately may still be filling
 _CARD_FOR_VISITORS = (
     *("name", "family", "note", "remote", "status", "step", "progress", "skipped", "load_seconds"),
-    *("revision", "device", "engine", "precision", "confidence", "parameters", "drift"),
+    *("revision", "device", "engine", "precision", "confidence", "parameters", "drift", "parent"),
 )
 FAILED_FOR_VISITORS = "It did not load. The lab's owner can see why."
 
@@ -97,6 +97,8 @@ class ModelHandle:
             return ModelError("It is still loading.", "Try again when its card says ready.")
         if self._failure:
             return ModelError(str(self._failure), self._failure.remedy)
+        if self.source.parent:
+            return ModelError("It is not loaded yet.", "Load it now, or name it in LOAD_ORDER.")
         return ModelError("It is not loaded, because LOAD_ORDER leaves it out.", "Load it now, or add it there.")
 
     def offer(self, source: Source) -> None:
@@ -160,6 +162,8 @@ class ModelHandle:
     def card(self) -> dict[str, Json]:
         source = self.source
         card = {name: getattr(source, name) for name in ("name", "family", "origin", "note", "remote")}
+        if source.parent:
+            card["parent"] = source.parent
         if remote := self._remote:
             card |= {"connected": remote.connected, "wait_seconds": round(remote.wait_seconds)}
         if loading := self._loading:

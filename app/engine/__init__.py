@@ -7,9 +7,9 @@ from .hardware import pick_device
 from .memory import placing_weights, release_memory
 
 if TYPE_CHECKING:
-    from .choose import Engine, Part, accelerate
+    from .choose import Engine, accelerate
 
-__all__ = ["Engine", "Part", "accelerate", "pick_device", "placing_weights", "release_memory"]
+__all__ = ["Engine", "accelerate", "pick_device", "placing_weights", "release_memory"]
 
 
 def __getattr__(name: str) -> Any:

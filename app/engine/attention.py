@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 
 import torch
@@ -58,6 +58,12 @@ def attend(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None) -> Tensor:
         if bias is not None:
             scores += bias
         return torch.softmax(scores, -1, out=scores) @ v
+
+
+def multiply(a: Tensor, b: Tensor) -> Tensor:
+    """A batch of matrix products."""
+    with _on_onednn() if _onednn_helps() else nullcontext():
+        return torch.bmm(a, b)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from .groups import Group, groups, joined
 from .hardware import is_x86
 from .precision import FP32, Precision
 from .products import HalfStored, works
@@ -48,19 +49,22 @@ class Bert:
             self._positions = self._positions + types[0]
         self._norm = _Norm(config, named, "embeddings.LayerNorm")
         self._distances = named.get("encoder.relative_attention_bias.weight")  # [buckets, H], in MPNet alone
-        count = config["num_hidden_layers"]
+        count, self._quantises = config["num_hidden_layers"], precision.quantises
         self._layers = [_Layer(config, named, number, count, precision) for number in range(count)]
 
     def __call__(self, input_ids: Tensor, tokens: Tokens) -> Tensor:
         """From [B, L], with padding on the right, to [B, L, W]."""
         x = self._norm(tokens.pack(torch.embedding(self._words, input_ids).add_(self._positions[: tokens.length])))
-        bias = tokens.key_bias
-        if self._distances is not None:
-            by_distance = self._distances[_buckets(tokens.length, len(self._distances))].permute(2, 0, 1)[None]
-            bias = (by_distance if bias is None else by_distance + bias).contiguous()
+        biases = {group: self._bias(group) for group in groups(tokens, by_length=self._quantises)}
         for layer in self._layers:
-            x = layer(x, tokens, bias)
+            x = layer(x, biases)
         return tokens.pad(x)
+
+    def _bias(self, group: Group) -> Tensor | None:
+        if self._distances is None:
+            return group.key_bias
+        by_distance = self._distances[_buckets(group.length, len(self._distances))].permute(2, 0, 1)[None]
+        return (by_distance if group.key_bias is None else by_distance + group.key_bias).contiguous()
 
 
 class _Norm:
@@ -87,12 +91,16 @@ class _Layer:
         self._attention_norm = _Norm(config, weights, f"{name}.attention.output.LayerNorm")
         self._mlp_norm = _Norm(config, weights, f"{name}.output.LayerNorm")
 
-    def __call__(self, x: Tensor, tokens: Tokens, bias: Tensor | None) -> Tensor:
-        qkv = tokens.pad(self._qkv(x).float()).view(tokens.count, tokens.length, 3, self._heads, -1)
-        q, k, v = qkv.permute(2, 0, 3, 1, 4).unbind()  # [B, H, L, D]
-        attended = tokens.pack(join_heads(functional.scaled_dot_product_attention(q, k, v, bias)))
+    def __call__(self, x: Tensor, biases: Mapping[Group, Tensor | None]) -> Tensor:
+        qkv = self._qkv(x).float()
+        attended = joined(self._attend(qkv[group.rows], group, bias) for group, bias in biases.items())
         x = self._attention_norm(x.add_(self._out(attended)))
         return self._mlp_norm(x.add_(self._down(self._up(x, "gelu"))))
+
+    def _attend(self, qkv: Tensor, group: Group, bias: Tensor | None) -> Tensor:
+        padded = group.pad(qkv).view(group.count, group.length, 3, self._heads, -1)
+        q, k, v = padded.permute(2, 0, 3, 1, 4).unbind()  # [B, H, L, D]
+        return group.pack(join_heads(functional.scaled_dot_product_attention(q, k, v, bias)))
 
 
 def _bert_name(name: str) -> str:

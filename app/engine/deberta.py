@@ -11,8 +11,9 @@ from transformers.models.deberta_v2.modeling_deberta_v2 import (
     make_log_bucket_position,
 )
 
-from .attention import attend
-from .precision import Precision
+from .attention import attend, multiply
+from .groups import Group, groups, joined
+from .precision import FP32, Precision
 from .tokens import Tokens, join_heads, split_heads
 
 BLOCK = 128  # rows whose position scores are worked out together, and stay in the cache
@@ -33,23 +34,28 @@ class Deberta(nn.Module):
     def __init__(self, model: Any, precision: Precision) -> None:
         super().__init__()
         encoder = model.deberta.encoder
-        self.config = model.config
+        self.config, self.quantises = model.config, precision.quantises
         self.embeddings, self.pooler, self.classifier = model.deberta.embeddings, model.pooler, model.classifier
         positions = encoder.get_rel_embedding()
         self.table_rows = _table_rows(encoder, len(positions))
-        depths = torch.linspace(0, 1, len(encoder.layer)).tolist()
+        depths = [*torch.linspace(0, 1, len(encoder.layer)).tolist()[:-1], 1.0]
         self.layers = [_Layer(*each, positions, precision) for each in zip(encoder.layer, depths, strict=True)]
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Any:
         tokens = Tokens(attention_mask)
         x = tokens.pack(self.embeddings(input_ids=input_ids, token_type_ids=token_type_ids))
-        reach = self._reach(tokens.length)
+        together = {group: self._reach(group.length) for group in groups(tokens, by_length=self.quantises)}
         for layer in self.layers[:-1]:
-            x = layer.finish(x, tokens.pack(layer.attend(tokens.pad(layer.query(x)), x, tokens, reach)))
+            shared = layer.key.prepare(x)
+            q, k, v = layer.query(shared), layer.key(shared), layer.value(shared)
+            parts = (one.pack(layer.attend(one.pad(q[one.rows]), k, v, one, reach)) for one, reach in together.items())
+            x = layer.finish(x, joined(parts))
         # The pooler reads the first column alone.
         layer, first = self.layers[-1], x[tokens.at(torch.zeros_like(input_ids[:, :1]))]
-        attended = layer.attend(layer.query(first)[:, None], x, tokens, reach[: tokens.length])
-        pooled = self.pooler(layer.finish(first, attended[:, 0])[:, None])
+        shared = layer.key.prepare(x)
+        q, k, v = layer.query(first)[:, None], layer.key(shared), layer.value(shared)
+        parts = (layer.attend(q[one.sequences], k, v, one, reach[: one.length]) for one, reach in together.items())
+        pooled = self.pooler(layer.finish(first, joined(parts)[:, 0])[:, None])
         return SequenceClassifierOutput(logits=self.classifier(pooled))
 
     def _reach(self, length: int) -> Tensor:
@@ -73,32 +79,41 @@ class _Layer:
         attention = layer.attention.self
         self.heads = attention.num_attention_heads
         self.scale = (3 * attention.attention_head_size) ** -0.5
-        self.query = precision.pack(attention.query_proj, "qkv", depth)
-        self.key = precision.pack(attention.key_proj, "qkv", depth)
-        self.value = precision.pack(attention.value_proj, "qkv", depth)
-        self.out = precision.pack(layer.attention.output.dense, "other", depth)
-        self.up = precision.pack(layer.intermediate.dense, "other", depth)
-        self.down = precision.pack(layer.output.dense, "other", depth)
+        query, key, value = attention.query_proj, attention.key_proj, attention.value_proj
+        # The last layer updates one row of each sequence: too few to calibrate on, or to cost anything in fp32.
+        asking = FP32 if precision.quantises and depth == 1 else precision
+        if asking is precision:
+            self.query, self.key, self.value = precision.pack_together([query, key, value], "qkv", depth)
+        else:
+            self.query = asking.pack(query, "qkv", depth)
+            self.key, self.value = precision.pack_together([key, value], "qkv", depth)
+        self.out = asking.pack(layer.attention.output.dense, "other", depth)
+        self.up = asking.pack(layer.intermediate.dense, "other", depth)
+        self.down = asking.pack(layer.output.dense, "other", depth)
         self.attention_norm: Norm = layer.attention.output.LayerNorm
         self.mlp_norm: Norm = layer.output.LayerNorm
-        shared = attention.share_att_key
-        self.position_keys = (attention.key_proj if shared else attention.pos_key_proj)(positions) * self.scale
-        self.position_queries = (attention.query_proj if shared else attention.pos_query_proj)(positions) * self.scale
+        tables = (key, query) if attention.share_att_key else (attention.pos_key_proj, attention.pos_query_proj)
+        # In fp32, the last bit would depend on the number of threads.
+        dtype = torch.float64 if precision.quantises else torch.float32
+        self.position_keys, self.position_queries = (
+            nn.functional.linear(*(each.to(dtype) for each in (positions, table.weight, table.bias))).float()
+            * self.scale
+            for table in tables
+        )
 
-    def attend(self, queries: Tensor, x: Tensor, tokens: Tokens, reach: Tensor) -> Tensor:
-        """Attention of the first Q columns, [B, Q, H * D], over all of x."""
-        x = x.to(self.key.dtype)
+    def attend(self, queries: Tensor, keys: Tensor, values: Tensor, group: Group, reach: Tensor) -> Tensor:
+        """Attention of a group's first Q columns, [B, Q, H * D], over its rows of the batch's keys and values."""
         q, k, v = (
             split_heads(each.float(), self.heads)
-            for each in (queries, tokens.pad(self.key(x)), tokens.pad(self.value(x)))
+            for each in (queries, group.pad(keys[group.rows]), group.pad(values[group.rows]))
         )
-        bias = q.new_empty(*q.shape[:3], tokens.length)
+        bias = q.new_empty(*q.shape[:3], group.length)
         for rows, scores in _by_distance(q, self.position_keys.index_select(0, reach.flip(0))):
             bias[:, :, rows] = scores
         for columns, scores in _by_distance(k, self.position_queries.index_select(0, reach)):
             bias[:, :, :, columns].add_(scores.mT)
-        if tokens.key_bias is not None:
-            bias += tokens.key_bias
+        if group.key_bias is not None:
+            bias += group.key_bias
         return join_heads(attend(q * self.scale, k, v, bias))
 
     def finish(self, x: Tensor, attended: Tensor) -> Tensor:
@@ -118,6 +133,6 @@ def _by_distance(x: Tensor, table: Tensor) -> Iterator[tuple[slice, Tensor]]:
         block = x[:, :, start : start + BLOCK].transpose(0, 1)
         rows = block.shape[2]
         first, reach = length - start - rows, columns + rows - 1
-        product = torch.bmm(block.flatten(1, 2), by_head[:, :, first : first + reach])
+        product = multiply(block.flatten(1, 2), by_head[:, :, first : first + reach])
         strides = (rows * reach, count * rows * reach, reach - 1, 1)
         yield slice(start, start + rows), product.as_strided((count, heads, rows, columns), strides, rows - 1)

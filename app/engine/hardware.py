@@ -10,6 +10,7 @@ from pathlib import Path
 import torch
 
 from ..errors import ModelError, explain
+from ..process import may_tune_process
 from ..settings import Settings
 
 CGROUP = Path("/sys/fs/cgroup")
@@ -18,10 +19,10 @@ _OTHER_BUILD = "For an older card, set TORCH_INDEX_URL to a build for an older C
 
 
 def pick_device(settings: Settings) -> str:
-    """The device that models load on. Also sizes torch's threads, unless OMP_NUM_THREADS does."""
-    if not os.environ.get("OMP_NUM_THREADS"):
+    """The device that models load on. In our own process it sizes torch's threads, unless OMP_NUM_THREADS does."""
+    if may_tune_process() and not os.environ.get("OMP_NUM_THREADS"):
         torch.set_num_threads(min(_TORCH_THREADS, usable_cores()))
-    if settings.device == "cpu":
+    if settings.device == "cpu" or settings.precision.startswith("int8"):
         return "cpu"
     if torch.cuda.is_available() and not _gpu_fault(settings):
         return "cuda"

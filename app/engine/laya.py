@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from .attention import attend
+from .groups import Group, groups, joined
 from .modernbert import ModernBert
 from .precision import FP32, Precision, rows_of
 from .tokens import Tokens, join_heads, split_heads
@@ -49,14 +50,17 @@ class Laya(nn.Module):
 
     def _head(self, x: Tensor, tokens: Tokens, columns: Tensor) -> Tensor:
         """The head's output in the columns that are read, [B, 1 + K, width]. Its last layer computes no others."""
+        together = groups(tokens, by_length=self.encoder.quantises)
         for layer in self.layers[:-1]:
             normed = layer.attention_norm(x)
-            layer.finish(x, tokens.pack(layer.attend(tokens.pad(layer.query(normed)), normed, tokens)))
+            q, kv = layer.query(normed), layer.key_value(normed)
+            layer.finish(x, joined(each.pack(layer.attend(each.pad(q[each.rows]), kv, each)) for each in together))
         rows = tokens.at(columns)
         read = x[rows].view(*columns.shape, -1)
         for layer in self.layers[-1:]:
             normed = layer.attention_norm(x)
-            layer.finish(read, layer.attend(layer.query(normed[rows]).view_as(read), normed, tokens))
+            q, kv = layer.query(normed[rows]).view_as(read), layer.key_value(normed)
+            layer.finish(read, joined(layer.attend(q[each.sequences], kv, each) for each in together))
         return read
 
 
@@ -77,10 +81,11 @@ class _HeadLayer:
         self.up = asking.pack(layer.linear1, "other", 1)
         self.down = asking.pack(layer.linear2, "other", 1)
 
-    def attend(self, queries: Tensor, normed: Tensor, tokens: Tokens) -> Tensor:
-        keys_values = tokens.pad(self.key_value(normed)).float().chunk(2, -1)
-        q, k, v = (split_heads(each, self.heads) for each in (queries.float(), *keys_values))
-        return join_heads(attend(q * q.shape[-1] ** -0.5, k, v, tokens.key_bias))
+    def attend(self, queries: Tensor, keys_values: Tensor, group: Group) -> Tensor:
+        """A group's queries, [B, Q, H * D], over its rows of the batch's keys and values."""
+        own = group.pad(keys_values[group.rows]).float().chunk(2, -1)
+        q, k, v = (split_heads(each, self.heads) for each in (queries.float(), *own))
+        return join_heads(attend(q * q.shape[-1] ** -0.5, k, v, group.key_bias))
 
     def finish(self, x: Tensor, attended: Tensor) -> None:
         x += self.out(attended)

@@ -1,5 +1,6 @@
 """The ModernBERT encoder, which Ettin and mmBERT share. Shapes as in tokens.py."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,6 +11,7 @@ from transformers.modeling_outputs import BaseModelOutput
 from transformers.models.modernbert.modeling_modernbert import ModernBertModel
 
 from .attention import Blocks
+from .groups import Group, groups, joined
 from .precision import FP32, Precision, rows_of
 from .products import fits_fp16
 from .tokens import Tokens
@@ -21,8 +23,12 @@ _IGNORED = {"return_dict": True}  # as is any other argument that is None or Fal
 class _View:
     """What layers of one type, global or local, see of a batch."""
 
-    turns: Tensor  # [T, 2, 1, D / 2]: RoPE as complex numbers, for queries with the scores' scale, and for keys
-    blocks: Blocks
+    rotate: Callable[[Tensor], object]  # RoPE, in place on queries and keys as [T, 2, H, D]
+    blocks: list[tuple[Group, Blocks]]
+
+    def attend(self, qkv: Tensor) -> Tensor:
+        self.rotate(qkv.view(len(qkv), 3, -1, qkv.shape[-1])[:, :2])
+        return joined(blocks.attend(qkv[group.rows]) for group, blocks in self.blocks)
 
 
 class ModernBert(nn.Module):
@@ -34,7 +40,7 @@ class ModernBert(nn.Module):
 
     def __init__(self, model: Any, precision: Precision, knows_read_rows: bool = False) -> None:
         super().__init__()
-        self.config = model.config
+        self.config, self.quantises = model.config, precision.quantises
         words = model.embeddings.tok_embeddings.weight.detach()
         self.words = words.half() if fits_fp16(words) else words
         self.first_norm, self.final_norm, self.rotary = model.embeddings.norm, model.final_norm, model.rotary_emb
@@ -66,7 +72,15 @@ class ModernBert(nn.Module):
         distinct, again = tokens.pack(ids).unique(return_inverse=True)
         words = self.first_norm(self.words[distinct].float())
         x = words.index_select(0, again)
-        views = {kind: self._view(kind, x, tokens, positions, options) for kind in set(self.config.layer_types)}
+        positions = torch.arange(tokens.length)[None] if positions is None else positions
+        together = groups(tokens, by_length=self.quantises and read is not None)  # unknown code may pad on the left
+        views = {
+            kind: _View(
+                self._rope(kind, x, tokens, positions),
+                [(group, self._blocks(kind, group, positions, options)) for group in together],
+            )
+            for kind in set(self.config.layer_types)
+        }
         first, *others = self.layers  # the first projects each distinct token once: none has seen its context yet
         first.update(x, first.project(words).index_select(0, again), views[first.kind], read)
         for layer in others:
@@ -74,20 +88,33 @@ class ModernBert(nn.Module):
         hidden: Tensor = self.final_norm(x)
         return hidden
 
-    def _view(self, kind: str, x: Tensor, tokens: Tokens, positions: Tensor | None, options: Tensor | None) -> _View:
-        positions = torch.arange(tokens.length)[None] if positions is None else positions
+    def _rope(self, kind: str, x: Tensor, tokens: Tokens, positions: Tensor) -> Callable[[Tensor], object]:
+        """RoPE as complex numbers, [T, 2, 1, D / 2]: for queries with the scores' scale, and for keys."""
         cos, sin = (both_halves.chunk(2, -1)[0] for both_halves in self.rotary(x, positions, kind))
         turn = tokens.pack(torch.complex(cos, sin).expand(tokens.count, -1, -1))
         turns = torch.stack([turn * (2 * turn.shape[-1]) ** -0.5, turn], 1)[:, :, None]
+        if self.quantises:
+            return partial(_rotate_in_two_steps, turns.real.repeat_interleave(2, -1), turns.imag * 1j)
+        return lambda qk: _as_complex(qk).mul_(turns)
+
+    def _blocks(self, kind: str, group: Group, positions: Tensor, options: Tensor | None) -> Blocks:
         window = self.config.sliding_window if kind == "sliding_attention" else None
         heads = self.config.num_attention_heads
         if options is not None:
-            blocks = Blocks(tokens, heads, partial(_in_parallel, positions, options, window))
-        elif window is not None:
-            blocks = Blocks(tokens, heads, lambda asking, asked: (asking - asked).abs() <= window, window)
-        else:
-            blocks = Blocks(tokens, heads)
-        return _View(turns, blocks)
+            own = group.columns(positions.expand_as(options)), group.columns(options)
+            return Blocks(group, heads, partial(_in_parallel, *own, window))
+        if window is not None:
+            return Blocks(group, heads, lambda asking, asked: (asking - asked).abs() <= window, window)
+        return Blocks(group, heads)
+
+
+def _as_complex(x: Tensor) -> Tensor:
+    return torch.view_as_complex(x.view(*x.shape[:-1], -1, 2))
+
+
+def _rotate_in_two_steps(cos: Tensor, i_sin: Tensor, qk: Tensor) -> None:
+    """A full complex product rounds differently where two threads' shares meet, and so depends on the batch."""
+    torch.addcmul(torch.view_as_real(_as_complex(qk) * i_sin).flatten(-2), qk, cos, out=qk)
 
 
 def _in_parallel(positions: Tensor, options: Tensor, window: int | None, asking: Tensor, asked: Tensor) -> Tensor:
@@ -112,8 +139,7 @@ class _Layer:
 
     def update(self, x: Tensor, qkv: Tensor, view: _View, read: Tensor | None) -> None:
         """Add this layer to the residual stream, which stays in fp32."""
-        torch.view_as_complex(qkv.view(len(x), 3, self.heads, -1, 2)[:, :2]).mul_(view.turns)
-        attended = view.blocks.attend(qkv)
+        attended = view.attend(qkv)
         if self.finish_read is None or read is None:
             self.finish(x, attended)
         else:
@@ -127,12 +153,12 @@ class _Finish:
     def __init__(self, layer: Any, depth: float, precision: Precision) -> None:
         mlp, self.norm = layer.mlp, layer.mlp_norm
         self.out = precision.pack(layer.attn.Wo, "other", depth)
-        self.up = precision.pack(rows_of(mlp.Wi, slice(mlp.Wo.in_features)), "other", depth)
-        self.gate = precision.pack(rows_of(mlp.Wi, slice(mlp.Wo.in_features, None)), "other", depth)
+        halves = rows_of(mlp.Wi, slice(mlp.Wo.in_features)), rows_of(mlp.Wi, slice(mlp.Wo.in_features, None))
+        self.up, self.gate = precision.pack_together(halves, "other", depth)
         self.down = precision.pack(mlp.Wo, "other", depth)
 
     def __call__(self, x: Tensor, attended: Tensor) -> Tensor:
-        normed = self.norm(x.add_(self.out(attended))).to(self.up.dtype)
+        normed = self.up.prepare(self.norm(x.add_(self.out(attended))))
         return x.add_(self.down(self.gate.times(normed, self.up(normed, "gelu"))))
 
 

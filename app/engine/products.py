@@ -9,7 +9,8 @@ from torch.nn import functional
 
 from .hardware import is_x86
 
-_IN_PLACE: dict[str, Callable[[Tensor], Tensor]] = {
+Weights = tuple[Tensor, Tensor | None]
+IN_PLACE: dict[str, Callable[[Tensor], Tensor]] = {
     "none": lambda y: y,
     "relu": torch.relu_,
     "gelu": torch.ops.aten.gelu_,
@@ -26,7 +27,11 @@ class Product:
 
     def __call__(self, x: Tensor, then: str = "none") -> Tensor:
         """`then` is an activation: "gelu" or "relu"."""
-        return _IN_PLACE[then](self._multiply(x.to(self.dtype)))
+        return IN_PLACE[then](self._multiply(x.to(self.dtype)))
+
+    def prepare(self, x: Tensor) -> Tensor:
+        """The input as the kernel reads it, so that layers which share an input convert it once."""
+        return x.to(self.dtype)
 
     def times(self, x: Tensor, factor: Tensor) -> Tensor:
         return self(x).mul_(factor)
@@ -63,6 +68,23 @@ class HalfStored(Product):
     def _multiply(self, x: Tensor) -> Tensor:
         result: Tensor = torch.ops.quantized.linear_dynamic_fp16.default(x, self._packed)
         return result
+
+
+class EmulatedBf16(Product):
+    """Rounds where oneDNN's bf16 does, at the speed of fp32, for a CPU that has no bf16 instructions."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        self.dtype = torch.bfloat16
+        self._exact = exact_product(self._rounded(weight), None if bias is None else self._rounded(bias))
+
+    def __call__(self, x: Tensor, then: str = "none") -> Tensor:
+        return self._exact(self._rounded(x), then).to(self.dtype)
+
+    def times(self, x: Tensor, factor: Tensor) -> Tensor:
+        return self._exact.times(self._rounded(x), self._rounded(factor)).to(self.dtype)
+
+    def _rounded(self, x: Tensor) -> Tensor:
+        return x.to(self.dtype).float()
 
 
 Kernel = Callable[[Tensor, Tensor | None], Product]

@@ -37,11 +37,11 @@ class Tokens:
         return self.index.gather(1, columns).flatten()
 
 
-def batches(lengths: Sequence[int], device: str = "cpu") -> Iterator[list[int]]:
+def batches(lengths: Sequence[int], most_tokens: float = BATCH_TOKENS["cpu"]) -> Iterator[list[int]]:
     """Indexes of sequences to run together: of like length, and few enough for a stop to be prompt."""
     batch: list[int] = []
     for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-        if batch and (len(batch) + 1) * lengths[index] > BATCH_TOKENS[device]:
+        if batch and (len(batch) + 1) * lengths[index] > most_tokens:
             check_stop()
             yield batch
             batch = []

@@ -4,10 +4,9 @@ import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
-import torch
-import transformers
 from pydantic import BaseModel, ValidationError
 
 
@@ -16,6 +15,7 @@ class Verdict(BaseModel, frozen=True):
     precision: str = "fp32"
     drift: float | None = None
     note: str = ""
+    alone: bool = False  # in a batch its answers would change, so sequences run one at a time
 
 
 def remembered(data: Path, conditions: Sequence[str], judge: Callable[[], Verdict]) -> Verdict:
@@ -35,4 +35,4 @@ def remembered(data: Path, conditions: Sequence[str], judge: Callable[[], Verdic
 def _version() -> str:
     """Changes with the engine's code, this format included, and with the libraries under it."""
     source = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    return f"{hashlib.sha256(source).hexdigest()} {torch.__version__} {transformers.__version__}"
+    return f"{hashlib.sha256(source).hexdigest()} {version('torch')} {version('transformers')}"

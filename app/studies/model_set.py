@@ -82,8 +82,8 @@ def open_models(lab: Lab, models: Models, ray: str = "") -> Iterator[ModelSet]:
         return
     from .cluster import ray_replicas
 
-    cards, keys = lab.status()["models"], lab.select(models or lab.settings.load_order)
-    remote = [key for key in keys if cards[key]["remote"]]  # asked from here, where their keys are
+    keys = lab.select(models or lab.settings.load_order)
+    remote = [key for key in keys if lab.is_remote(key)]  # asked from here, where their keys are
     here = local_models(lab, (lab.require if models else lab.load)(remote) if remote else [])
     with ray_replicas(lab, [key for key in keys if key not in remote], bool(models), ray) as replicas:
         found = here.models | {

@@ -38,10 +38,9 @@ def status(ctx: Ctx) -> Json:
 @router.post("/reload/{key}")
 def reload(key: str, ctx: Ctx) -> Json:
     ctx.lab.refresh()
-    cards = ctx.lab.status()["models"]
-    if key not in cards:
-        raise NotFound(unknown("model", key, cards))
-    if ctx.visitor and (cards[key]["status"] == "ready" or cards[key].get("skipped")):
+    if key not in ctx.lab.keys:
+        raise NotFound(unknown("model", key, ctx.lab.order))
+    if ctx.visitor and ((card := ctx.lab.card(key))["status"] == "ready" or card.get("skipped")):
         raise Forbidden("Only the lab's owner can reload a working model, or load one that is left out (LOAD_ORDER).")
     if ctx.settings.spaces_zero_gpu:
         raise Forbidden("On ZeroGPU, models load only at start. Restart the Space to try again.")

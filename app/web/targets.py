@@ -99,9 +99,9 @@ class Names:
         return self._has_policies and name in self._policies
 
     def _card(self, key: str) -> dict[str, Json] | None:
-        if self._lab and key not in self._lab.order:
+        if self._lab and key not in self._lab.keys:
             self._lab.refresh()
-        return self._lab.card(key) if self._lab and key in self._lab.order else None
+        return self._lab.card(key) if self._lab and key in self._lab.keys else None
 
     def _cards(self) -> dict[str, dict[str, Json]]:
         return self._lab.status()["models"] if self._lab else {}
@@ -117,6 +117,6 @@ def models_to_serve(owner: Context) -> list[str]:
     """The models of every policy and DEFAULT_MODEL, those that load quickest first."""
     lab = owner.lab
     keys = [key for policy in PolicyStore(owner.settings).readable() for key in model_keys(lab, policy).values()]
-    known = {*lab.order, *(pin.key for pin in lab.pins)}
+    known = {*lab.keys, *(pin.key for pin in lab.pins)}
     cards = {key: lab.card(key) for key in [*keys, owner.settings.default_model.strip().lower()] if key in known}
     return sorted(cards, key=lambda key: not (cards[key]["remote"] or cards[key]["family"] == "Arthur"))

@@ -2,11 +2,14 @@
 
 import os
 import platform
+import threading
 
 import pytest
 import torch
+from transformers import dynamic_module_utils
 
-from decisionlab.engine import attention, hardware, pick_device, placing_weights, precision, products
+from decisionlab import process
+from decisionlab.engine import attention, hardware, memory, pick_device, placing_weights, precision, products
 from decisionlab.engine.laya import Laya
 from decisionlab.engine.precision import FP32, lower_precisions
 from decisionlab.errors import ModelError
@@ -22,6 +25,16 @@ def kernels_are_tried_afresh():
     with torch.no_grad():
         yield
     products.works.cache_clear()
+
+
+@pytest.fixture
+def in_a_service(monkeypatch):
+    monkeypatch.setattr(process, "_allowed", threading.Event())
+
+
+@pytest.fixture
+def in_our_command(in_a_service):
+    process.tune_process()
 
 
 def assert_right_on_public_operators():
@@ -86,7 +99,7 @@ def test_amx_never_gets_leave_to_round(monkeypatch):
     assert not attention._onednn_helps.__wrapped__()
 
 
-def test_a_users_own_size_of_the_kernel_cache_stands(monkeypatch):
+def test_a_users_own_size_of_the_kernel_cache_stands(in_our_command, monkeypatch):
     monkeypatch.setenv("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "500")
     monkeypatch.delenv("LRU_CACHE_CAPACITY", raising=False)
     with placing_weights():
@@ -114,7 +127,7 @@ def test_usable_cores_honour_a_quota(files, cores, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("variable", "expected"), [("", [3]), ("5", [])])
-def test_threads_are_sized_unless_the_user_did(variable, expected, monkeypatch):
+def test_threads_are_sized_unless_the_user_did(variable, expected, in_our_command, monkeypatch):
     calls = []
     monkeypatch.setenv("OMP_NUM_THREADS", variable)
     monkeypatch.setattr(hardware, "_TORCH_THREADS", 64)
@@ -122,6 +135,19 @@ def test_threads_are_sized_unless_the_user_did(variable, expected, monkeypatch):
     monkeypatch.setattr(torch, "set_num_threads", calls.append)
     assert pick_device(Settings(device="cpu")) == "cpu"
     assert calls == expected
+
+
+def test_a_lab_in_someones_service_leaves_their_process_alone(in_a_service, monkeypatch, tmp_path):
+    for name in ("OMP_NUM_THREADS", "ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        monkeypatch.delenv(name, raising=False)
+    changes = []
+    monkeypatch.setattr(torch, "set_num_threads", changes.append)
+    monkeypatch.setattr(memory, "_tune_heap", lambda **sizes: changes.append(sizes))
+    monkeypatch.setattr(dynamic_module_utils, "TIME_OUT_REMOTE_CODE", 15)
+    tiny_nli(tmp_path / "models" / "nli")
+    assert card(trusting_lab(models_dir=tmp_path / "models"), "nli")["status"] == "ready"
+    assert (changes, dynamic_module_utils.TIME_OUT_REMOTE_CODE) == ([], 15)
+    assert not {"ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"} & set(os.environ)
 
 
 def test_asking_for_a_gpu_that_is_not_there_says_so(monkeypatch):

@@ -3,7 +3,7 @@
 from functools import cache
 
 from ...decisions import Decision, Json, Limits, parse_decision
-from ...engine import Part
+from ...engine.drift import Part
 
 
 def _choice(instructions: str, criteria: Json) -> Json:

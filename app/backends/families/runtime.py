@@ -3,7 +3,7 @@
 import warnings
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -13,8 +13,10 @@ from transformers import dynamic_module_utils
 from transformers.utils import logging
 
 from ...decisions import Decision, Reading
-from ...engine import Engine, Part, accelerate
+from ...engine import Engine, accelerate
+from ...engine.drift import Part
 from ...engine.hardware import device_note
+from ...process import may_tune_process
 from ...settings import Settings
 from ..base import Backend, Facts
 from ..loading.checkpoint import Checkpoint
@@ -24,10 +26,17 @@ from .drift_set import drift_decisions
 @contextmanager
 def unattended() -> Iterator[None]:
     """Loading draws no bars, prints no advice, and never asks on the terminal whether to run a checkpoint's code."""
-    dynamic_module_utils.TIME_OUT_REMOTE_CODE = 0
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    with warnings.catch_warnings(action="ignore"):
+    with ExitStack() as undo, warnings.catch_warnings(action="ignore"):
+        if not may_tune_process():
+            undo.callback(
+                setattr, dynamic_module_utils, "TIME_OUT_REMOTE_CODE", dynamic_module_utils.TIME_OUT_REMOTE_CODE
+            )
+            undo.callback(logging.set_verbosity, logging.get_verbosity())
+            if logging.is_progress_bar_enabled():
+                undo.callback(logging.enable_progress_bar)
+        dynamic_module_utils.TIME_OUT_REMOTE_CODE = 0
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
         yield
 
 

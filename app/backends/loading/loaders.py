@@ -51,12 +51,12 @@ def _load(repo: str, family: Family, checkpoint: Checkpoint, settings: Settings,
 
         return load_checkpoint(checkpoint.folder)
     if family in (EMBED, ENCODER):
-        from ..families.embed.backend import Embed, load_trained
+        from ..families.embed.backend import load_embed, load_trained
         from ..families.embed.encoder import open_encoder
 
         if family is EMBED:
             return load_trained(checkpoint.folder, settings, loading)
-        return Embed(open_encoder(repo, checkpoint, settings))
+        return load_embed(partial(open_encoder, repo, checkpoint), settings)
     return loading.on_device(partial(_build, _loader(family), checkpoint, settings))
 
 

@@ -1,7 +1,9 @@
 """An encoder as one of the lab's models: by the options' names alone, or with trained heads."""
 
+import threading
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,13 +36,41 @@ class _Prepared(NamedTuple):
 
 def load_trained(folder: Path, settings: Settings, loading: Loading) -> Backend:
     checkpoint = read_checkpoint(folder)
-    return Embed(load_encoder(checkpoint.encoder, settings, loading), checkpoint)
+    return load_embed(lambda chosen: load_encoder(checkpoint.encoder, chosen, loading), settings, checkpoint)
+
+
+def load_embed(
+    encoder: Callable[[Settings], Encoder], settings: Settings, checkpoint: Checkpoint | None = None
+) -> Backend:
+    """In int8, its card gets its drift from fp32."""
+    model = Embed(own := encoder(settings), checkpoint)
+    if own.network.quantises:
+        from ....engine.drift import int8_note, measure
+        from ....engine.verdicts import Verdict, remembered
+
+        def judge() -> Verdict:
+            exact = Embed(encoder(settings.model_copy(update={"engine": "exact", "precision": ""})), checkpoint)
+            drift = measure(_check(model), _check(exact)).largest
+            return Verdict(way="bert", drift=drift, note=int8_note(drift))
+
+        verdict = remembered(settings.dlab_data, (*model.facts.identity.values(), own.pin.revision), judge)
+        model.facts = replace(model.facts, drift=verdict.drift, engine_note=verdict.note)
+    return model
+
+
+def _check(model: Backend) -> list[float]:
+    """A trained model is asked its own questions."""
+    from ..drift_set import drift_decisions
+
+    decisions = [Decision(one.state, dict(model.questions or one.questions)) for one in drift_decisions()]
+    return [p for readings in model.predict(decisions) for reading in readings.values() for p in reading.probs]
 
 
 class Embed(Backend):
     def __init__(self, encoder: Encoder, checkpoint: Checkpoint | None = None) -> None:
         self._encoder, network = encoder, encoder.network
         self._prepared: LRUCache[str, _Prepared] = LRUCache(_QUESTIONS_KEPT)
+        self._preparing = threading.Lock()
         self._heads = [
             (head, {option: place for place, option in enumerate(option_ids(head.question))})
             for head in (checkpoint.heads if checkpoint else ())
@@ -54,6 +84,7 @@ class Embed(Backend):
             precision=network.precision,
             confidence=f"Top probability, {'calibrated out of fold' if checkpoint else 'from likeness to the options'}",
             prompt=METHOD,
+            thread_safe=True,
             parameters=network.parameters,
             engine_note=_NOTES[network.engine],
         )
@@ -76,9 +107,10 @@ class Embed(Backend):
 
     def _recall(self, question: Question) -> _Prepared:
         key = write_json(question.wire())
-        if key not in self._prepared:
-            self._prepared[key] = self._prepare(question)
-        return self._prepared[key]
+        with self._preparing:
+            if key not in self._prepared:
+                self._prepared[key] = self._prepare(question)
+            return self._prepared[key]
 
     def _prepare(self, question: Question) -> _Prepared:
         ids = option_ids(question)

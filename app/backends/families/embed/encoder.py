@@ -39,7 +39,7 @@ UNRELATED = (
     "My knee hurts when I climb stairs.",
 )
 
-_loaded: WeakValueDictionary[tuple[str, str, str], "Encoder"] = WeakValueDictionary()
+_loaded: WeakValueDictionary[tuple[str, ...], "Encoder"] = WeakValueDictionary()
 _loading = threading.Lock()
 
 
@@ -79,10 +79,19 @@ class Encoder:
         self._room = min(config.window, _LONGEST_PIECE) - len(self._start + self._prefix_ids + self._end)
         unpooled = len(self._start + self._prefix_ids) if config.prefix and not config.pools_prefix else 0
         self.network = Network(folder, config, settings, unpooled)
+        if self.network.quantises:
+            self._calibrate()
         # Some encoders put all texts close together.
         self.scale = 1.0
         unrelated = self.embed_texts(UNRELATED)
         self.scale = float(len(unrelated) / (len(unrelated) - 1) * unrelated.var(0).sum()) ** -0.5
+
+    def _calibrate(self) -> None:
+        from ..drift_set import drift_decisions
+
+        states = [text for one in drift_decisions("sample") for text in split_state(one.state).texts.values()]
+        tokens = self._tokenize([*UNRELATED, *states], self._prefix)
+        self.network.calibrate([piece for ids in tokens for piece in self._pieces(ids[len(self._prefix_ids) :])])
 
     def embed(self, states: Sequence[Json]) -> list[Embedding]:
         """A state's embedding does not depend on the others."""
@@ -160,7 +169,7 @@ def open_encoder(repo: str, checkpoint: Checkpoint, settings: Settings) -> Encod
     is_download = not Path(repo).expanduser().is_dir() and re.fullmatch("[0-9a-f]{40}", folder.name)
     place = {"repo": repo, "commit": folder.name} if is_download else {"repo": str(folder)}
     with _loading:
-        key = str(folder), checkpoint.revision, settings.engine
+        key = str(folder), checkpoint.revision, settings.engine, settings.precision
         if (encoder := _loaded.get(key)) is None:
             encoder = _loaded[key] = Encoder(folder, EncoderPin(**place, revision=checkpoint.revision), settings)
         return encoder

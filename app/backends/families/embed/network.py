@@ -1,6 +1,7 @@
 """A sentence-transformers network: from token ids to one vector a sequence. Shapes as in the engine's tokens.py."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ....engine.bert import Bert, half_stored
-from ....engine.precision import FP32
+from ....engine.int8 import calibrating
+from ....engine.precision import FP32, WITHOUT_INT8, int8_precision
 from ....engine.tokens import Tokens, batches
 from ....errors import ModelError, quoted
 from ....settings import Settings
@@ -28,19 +30,35 @@ class Network:
         weights = {name: one for file in folder.glob("model*.safetensors") for name, one in load_file(file).items()}
         self.parameters = sum(tensor.numel() for tensor in weights.values())
         self._forward: Callable[[Tensor, Tokens], Tensor]
-        if settings.engine != "reference" and Bert.covers(config.network, weights):
-            precision = half_stored() if settings.engine == "auto" else FP32
+        self.quantises = bool(int8 := int8_precision(settings.precision))
+        if int8 and not Bert.covers(config.network, weights):
+            raise ModelError("The engine does not cover its encoder, so it has no int8.", WITHOUT_INT8)
+        if int8 or (settings.engine != "reference" and Bert.covers(config.network, weights)):
+            precision = int8 or (
+                half_stored() if settings.engine == "auto" and settings.precision != FP32.name else FP32
+            )
             self._forward = Bert(config.network, weights, precision)
             self.engine, self.precision = "exact" if precision is FP32 else "fast", precision.name
         else:
             self._forward, self.engine, self.precision = _makers_network(folder), "reference", "fp32"
         self._modes, self._unpooled = config.pooling, unpooled
         self._steps = [_dense(at) if kind == "Dense" else functional.normalize for kind, at in config.after_pooling]
+        self._is_plain_mean = config.pooling == ("mean",) and not unpooled and "Dense" not in dict(config.after_pooling)
+
+    def calibrate(self, sequences: list[Sequence[int]]) -> None:
+        with torch.inference_mode(), calibrating():
+            self._batch(sequences)
 
     def vectors(self, sequences: Sequence[Sequence[int]]) -> Floats:
         """(sequences, width), each of length 1."""
         order, parts = [], []
         with torch.inference_mode():
+            if len(sequences) == 1 and self._is_plain_mean:  # a sixth of one decision's time would go on batching
+                total = (
+                    self._forward(torch.from_numpy(np.array(sequences)), _unpadded(len(sequences[0]))).numpy().sum(1)
+                )
+                vector: Floats = total / max(np.sqrt((total * total).sum()), 1e-12)
+                return vector
             for batch in batches(list(map(len, sequences))):
                 order += batch
                 parts.append(self._batch([sequences[index] for index in batch]).numpy())
@@ -57,6 +75,11 @@ class Network:
         for step in self._steps:
             x = step(x)
         return functional.normalize(x)
+
+
+@cache
+def _unpadded(length: int) -> Tokens:
+    return Tokens(torch.ones(1, length))
 
 
 def _pool(mode: str, hidden: Tensor, pooled: np.ndarray) -> Tensor:

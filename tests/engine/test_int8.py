@@ -1,0 +1,160 @@
+"""int8 stays near fp32, and gives a sequence the same answer in any batch, at any load and on any number of threads."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+from transformers import BertConfig
+
+from decisionlab.engine import accelerate, attention, choose, precision
+from decisionlab.engine.int8 import calibrating
+from decisionlab.engine.precision import INT8_WITHOUT_VNNI, int8_precision
+from decisionlab.engine.products import Product
+from decisionlab.errors import ModelError
+from decisionlab.settings import Settings
+from support import networks
+from support.networks import questions, texts
+
+LENGTHS = [14, 16, 17, 30, 31, 47, 110, 112]
+NETWORKS = {
+    "laya": (networks.laya, questions),
+    "laya in parallel": (networks.laya, lambda lengths: questions(lengths, parallel=True)),
+    "deberta": (networks.deberta, texts),
+}
+
+
+@pytest.fixture(autouse=True)
+def threads_are_restored():
+    before = torch.get_num_threads()
+    with torch.no_grad():
+        yield
+    torch.set_num_threads(before)
+
+
+def load(module, inputs, name="int8"):
+    def check(engine, part):
+        return (engine.module(**inputs([40, 20, 110]))[0] * 0.3).softmax(-1).flatten().tolist()
+
+    return accelerate(module.eval(), Settings(engine="auto", precision=name), "one", check)
+
+
+def alone(batch, row):
+    length = int(batch["attention_mask"][row].sum())
+    return {
+        name: each[row : row + 1, :length] if each.dim() > 1 else each[row : row + 1] for name, each in batch.items()
+    }
+
+
+def error(found, expected):
+    return float((found - expected).norm() / expected.norm())
+
+
+def with_outliers(rows, seed):
+    """A few channels are far larger than the rest, or far from zero, as in a real transformer."""
+    x = torch.randn(rows, 256, generator=torch.Generator().manual_seed(seed))
+    x[:, 5] *= 60
+    x[:, 100] += 300
+    return x
+
+
+@pytest.mark.parametrize("name", ["int8", INT8_WITHOUT_VNNI.name])
+def test_outliers_cost_a_calibrated_product_little(name):
+    weight, bias = torch.randn(64, 256, generator=torch.Generator().manual_seed(0)), torch.arange(64.0)
+    weight[:, [5, 100]] /= 100
+    calibrated, plain = (int8_precision(name).pack((weight, bias), "other", 1) for _ in range(2))
+    with calibrating():
+        calibrated(with_outliers(200, 1))
+    x = with_outliers(50, 2)
+    assert error(calibrated(x), x @ weight.T + bias) < 0.01 < error(plain(x), x @ weight.T + bias)
+
+
+def test_a_users_input_never_calibrates_a_product():
+    first, second = (int8_precision("int8").pack((with_outliers(64, 0), None), "other", 1) for _ in range(2))
+    first(with_outliers(200, 1))
+    second(with_outliers(200, 2) * 9)
+    assert torch.equal(first(with_outliers(5, 3)), second(with_outliers(5, 3)))
+
+
+@pytest.mark.parametrize("network", NETWORKS)
+def test_but_for_its_products_it_is_the_makers_network(network, monkeypatch):
+    monkeypatch.setattr(precision, "int8_products", lambda layers, largest: [Product(*layer) for layer in layers])
+    build, inputs = NETWORKS[network]
+    makers, batch = build(), inputs(LENGTHS)
+    torch.testing.assert_close(load(makers, inputs).module(**batch)[0], makers(**batch)[0], atol=5e-4, rtol=0)
+
+
+@pytest.mark.parametrize("network", NETWORKS)
+def test_it_is_near_fp32_and_says_how_near(network):
+    build, inputs = NETWORKS[network]
+    makers, batch = build(), inputs(LENGTHS)
+    engine, expected = load(makers, inputs), makers(**batch)[0]
+    real = expected > -1e3
+    assert 1e-4 < error(engine.module(**batch)[0][real], expected[real]) < 0.25  # random weights amplify noise
+    assert (engine.name, engine.precision, engine.batch_tokens) == ("fast", int8_precision("int8").name, None)
+    assert 0 < engine.drift < 0.1
+    assert f"{engine.drift:.3f}" in engine.note
+
+
+@pytest.mark.parametrize("onednn", [False, True])
+@pytest.mark.parametrize("network", NETWORKS)
+def test_an_answer_depends_on_neither_batch_nor_load_nor_threads(network, onednn, monkeypatch):
+    if not onednn:
+        monkeypatch.setattr(attention, "_onednn_helps", lambda: False)
+    build, inputs = NETWORKS[network]
+    batch = inputs(LENGTHS)
+    torch.set_num_threads(3)
+    together = load(build(), inputs).module(**batch)[0]
+    torch.set_num_threads(1)
+    again = load(build(), inputs).module
+    singly = torch.cat([again(**alone(batch, row))[0] for row in range(len(LENGTHS))])
+    torch.testing.assert_close(singly, together, atol=2e-5, rtol=0)
+
+
+def test_a_network_of_unknown_shape_runs_one_sequence_at_a_time():
+    engine = load(networks.classifier(BertConfig(**networks.SIZES)), texts)
+    assert list(engine.batches([5, 3, 4])) == [[1], [2], [0]]
+
+
+def test_so_does_one_whose_answers_change_with_the_batch_on_this_machine():
+    def check(engine, part):
+        return [0.5, 0.5] if engine.batch_tokens == 1 else [0.501, 0.499]
+
+    assert accelerate(networks.laya(), Settings(precision="int8"), "one", check).batch_tokens == 1
+
+
+def test_without_a_kernel_that_sums_right_it_refuses(monkeypatch):
+    monkeypatch.setattr(precision, "sums_exactly", lambda largest: False)
+    with pytest.raises(ModelError, match="no int8 kernel"):
+        load(networks.laya(), questions)
+
+
+@pytest.mark.parametrize("name", ["fp32", "bf16", "bf16+fp32"])
+def test_a_named_precision_is_built_on_any_cpu_whatever_its_drift(name, monkeypatch):
+    monkeypatch.setattr(precision, "has_native_bf16", lambda: False)
+    monkeypatch.setattr(choose, "LIMIT", 0)
+    makers, batch = networks.deberta(), texts(LENGTHS)
+    engine = load(makers, texts, name)
+    assert (engine.name, engine.precision) == ("exact" if name == "fp32" else "fast", name)
+    moved = error(engine.module(**batch)[0], makers(**batch)[0])
+    assert moved < 1e-4 if name == "fp32" else 1e-4 < moved < 0.1
+
+
+_LARGEST_SUMS = """
+import json, torch
+from decisionlab.engine.precision import int8_precision
+chosen = int8_precision("int8")
+weight, x = torch.zeros(64, 256), torch.zeros(8, 256)
+weight[:, ::32], x[:, ::32] = 1, 1  # rotated, every weight and all but one block of the input are at their largest
+x[:, 0] = -1
+print(json.dumps([chosen.name, chosen.pack((weight, None), "other", 1)(x).unique().tolist()]))
+"""
+
+
+@pytest.mark.skipif(torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"), reason="needs AVX2")
+def test_the_largest_sums_do_not_overflow_without_vnni():
+    env = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    name, sums = json.loads(subprocess.check_output([sys.executable, "-c", _LARGEST_SUMS], env=env))
+    assert (name, sums) == (INT8_WITHOUT_VNNI.name, [pytest.approx(6, abs=1e-3)])
