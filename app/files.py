@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from .errors import InputError, LabError
+
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
@@ -19,3 +21,19 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
+
+
+def check_savable(path: Path) -> None:
+    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
+        raise InputError(f"{path} is not a file in a folder that exists.", ("out",))
+
+
+@contextmanager
+def save_file(path: Path) -> Iterator[BinaryIO]:
+    """`atomic_write` for a path that the user gave, with failures in the user's words."""
+    check_savable(path)
+    try:
+        with atomic_write(path) as file:
+            yield file
+    except OSError as error:
+        raise LabError(f"{path} could not be written: {error.strerror}.") from None

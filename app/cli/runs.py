@@ -1,13 +1,13 @@
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from ..errors import InputError, LabError, NotFound, quoted
-from ..files import atomic_write
+from ..errors import InputError, NotFound, quoted
+from ..files import save_file
 from .common import JsonOption, print_json, print_table, progress_bar, say
 from .run import RayOption, announce, load_here, resumable
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 RunArgument = Annotated[str, typer.Argument(metavar="RUN_ID", help="An id or a name from `runs list`, or latest.")]
 MaxErrorOption = Annotated[float | None, typer.Option(help="Judge it at this bound.", show_default="the run's own")]
+ForceOption = Annotated[bool, typer.Option("--force", help="Delete it although something depends on it.")]
 
 app = typer.Typer(help="Stored runs: list, show, compare, resume, probe, export and delete them.", no_args_is_help=True)
 
@@ -136,7 +137,8 @@ def export(
         if out == Path("-"):
             sys.stdout.buffer.writelines(piece.encode() for piece in pieces)
         else:
-            _save(pieces, path := out or Path(exporting.file_name(found, chosen)))
+            with save_file(path := out or Path(exporting.file_name(found, chosen))) as file:
+                file.writelines(piece.encode() for piece in pieces)
             say(f"Saved {path}")
 
 
@@ -147,20 +149,12 @@ def _format_of(out: Path | None) -> "Format":
     return endings[ending]
 
 
-def _save(pieces: Iterable[str], path: Path) -> None:
-    """A file that is there already stays as it is until the new one is whole."""
-    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
-        raise InputError(f"{path} is not a file in a folder that exists.")
-    try:
-        with atomic_write(path) as file:
-            file.writelines(piece.encode() for piece in pieces)
-    except OSError as error:
-        raise LabError(f"{path} could not be written: {error.strerror}.") from None
-
-
 @app.command()
-def delete(run_id: RunArgument) -> None:
-    """Delete a run with the rows and predictions that nothing else uses."""
+def delete(run_id: RunArgument, force: ForceOption = False) -> None:
+    """Delete a run with the rows and predictions that nothing else uses. First names the policies that rest on it."""
+    from ..settings import load_settings
+    from ..studies.policies.deleting import delete_run
+
     with opened(run_id) as (store, found):
-        store.delete(found)
+        delete_run(load_settings(), store, found, force)
     say(f"Deleted run {found}.")

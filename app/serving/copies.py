@@ -47,12 +47,10 @@ def holds(folder: Path, identity: Mapping[str, str]) -> bool:
         return False
 
 
-def keep_copy(source: Path | None, target: Path, identity: Mapping[str, str]) -> bool:
+def keep_copy(source: Path, target: Path, identity: Mapping[str, str]) -> bool:
     """Whether `target` now holds the model. It appears whole or not at all, and replaces a damaged copy."""
     if holds(target, identity):
         return True
-    if source is None:
-        return False
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as scratch:
         (draft := Path(scratch, "model")).mkdir()

@@ -45,6 +45,7 @@ class Alarm(BaseModel):
     """Audits have shown that a promise is broken."""
 
     raised: AwareDatetime
+    since: AwareDatetime  # when the first of the calls was made that it rests on
     version: int  # whose audits showed it
     reason: str
     audits: int  # answers, since the change that the test points to

@@ -15,7 +15,7 @@ from ..decisions import Json, Question
 from ..errors import LabError, NotFound
 from .policy import Policy
 from .store import PolicyStore
-from .traffic import Action, Counted, Given, KeptCall, Kind, Traffic
+from .traffic import FILE, Action, Counted, Given, KeptCall, Kind, Traffic
 from .walking import Outcome, Ruling
 
 FLUSH_SECONDS = 0.2  # what a killed process loses at most
@@ -45,7 +45,7 @@ class _Batch:
 
 class Recorder:
     def __init__(self, policies: PolicyStore) -> None:
-        self._policies = policies
+        self.policies = policies
         self._batches: dict[int, _Batch] = {}
         self._adding, self._writing = threading.Lock(), threading.RLock()
         self._swept = float("-inf")
@@ -53,7 +53,7 @@ class Recorder:
 
     @cached_property
     def traffic(self) -> Traffic:
-        return Traffic(self._policies)
+        return Traffic(self.policies)
 
     def record(self, policy: Policy, ticket: Ticket, state: Json, outcome: Outcome) -> None:
         kept = _kept(policy, ticket, state, outcome) if ticket.lot < policy.keeping.deferred_rate else None
@@ -82,18 +82,26 @@ class Recorder:
             try:
                 for batch in batches.values():
                     self._write(batch)
-                if batches and time.monotonic() > self._swept + SWEEP_SECONDS:
-                    self._swept = time.monotonic()
-                    self.traffic.sweep()
+                if batches:
+                    self.sweep_if_due()
             except LabError as error:
                 if not self._warned:
                     logging.getLogger("decisionlab").warning("Answers are not being counted or audited. %s", error)
                 self._warned = True
 
+    def sweep_if_due(self) -> None:
+        if time.monotonic() > self._swept + SWEEP_SECONDS:
+            self.sweep()
+
+    def sweep(self) -> None:
+        self._swept = time.monotonic()
+        if (self.policies.root / FILE).exists():
+            self.traffic.sweep()
+
     def _write(self, batch: _Batch) -> None:
         """Nothing of a policy that has been deleted meanwhile, and no text of one that now keeps none."""
         try:
-            now = self._policies.get(batch.policy.name, batch.policy.version)
+            now = self.policies.get(batch.policy.name, batch.policy.version)
         except NotFound:
             return
         if now.created == batch.policy.created:

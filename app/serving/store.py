@@ -83,7 +83,7 @@ class PolicyStore:
 
     def get(self, name: str, version: int | None = None) -> Policy:
         """The version in use, or the one that is named."""
-        self._require(name)
+        self.require(name)
         with _explaining(name):
             if self._format_1_file(name).exists() and (unsaved := self._upgrade(name)):
                 return unsaved
@@ -94,7 +94,7 @@ class PolicyStore:
             return _policy(path, name, _stamp(path), state)
 
     def state(self, name: str) -> State:
-        self._require(name)
+        self.require(name)
         with _explaining(name):
             if self._format_1_file(name).exists() and self._upgrade(name):
                 return State(version=1)
@@ -122,11 +122,11 @@ class PolicyStore:
         policy: Policy,
         replace: bool = False,
         keeping: Keeping | None = None,
-        models: Mapping[str, Path | None] | None = None,
+        models: Mapping[str, Path] | None = None,
     ) -> Policy:
         """Add the policy as its name's next version, and put that in use. Earlier versions stay.
 
-        `models` are those to keep a copy of, each with its folder, or None if an earlier version must have the copy.
+        `models` has the folder of each model to keep a copy of.
         """
         if policy.name in self and replace:
             with suppress(LabError):
@@ -191,7 +191,7 @@ class PolicyStore:
 
     def delete(self, name: str) -> None:
         """With all its versions."""
-        self._require(name)
+        self.require(name)
         with self._changing():
             self._format_1_file(name).unlink(missing_ok=True)
             self._state_file(name).unlink(missing_ok=True)
@@ -200,7 +200,7 @@ class PolicyStore:
     def _state_file(self, name: str) -> Path:
         return _places(self.root, name)[1]
 
-    def _require(self, name: str) -> None:
+    def require(self, name: str) -> None:
         if name not in self:
             raise NotFound(unknown("policy", name, self.names()))
 
@@ -224,7 +224,7 @@ class PolicyStore:
         with atomic_write(self._state_file(name)) as file:
             file.write(state.model_dump_json(indent=2, exclude={"keeping": {"sentence"}}).encode())
 
-    def _keep_copies(self, policy: Policy, models: Mapping[str, Path | None]) -> list[str]:
+    def _keep_copies(self, policy: Policy, models: Mapping[str, Path]) -> list[str]:
         """Returns the keys of the models that are no longer as they were certified."""
         targets = {key: copy_folder(self.folder(policy.name), policy.models[key]) for key in models}
         return [key for key, source in models.items() if not keep_copy(source, targets[key], policy.models[key])]
@@ -237,6 +237,8 @@ class PolicyStore:
             state = State.model_validate_json(self._state_file(name).read_bytes())
         state.version, state.keeping = version, keeping or state.keeping
         state.copied = sorted({*state.copied, *(path.name for path in folder.glob("models/[!.]*"))})
+        if policy.alarm:
+            state.alarms[version] = policy.alarm
         for stopped, alarm in list(state.alarms.items()):
             with suppress(InputError, OSError):
                 if _same_evidence(policy, _read(_version_file(folder, stopped), name, FORMAT)):

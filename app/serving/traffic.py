@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple
 
 from ..analysis.shift import Mix
 from ..decisions import Json, write_json
@@ -14,6 +14,7 @@ from ..store.database import Database, Schema
 from .policy import Keeping
 from .store import PolicyStore
 
+FILE = "traffic.db"
 HOUR, DAY = 3600, 86_400
 HISTORY_DAYS = 90
 RECENT_ANSWERS = 500  # the window in which a shift is looked for
@@ -94,15 +95,9 @@ class KeptCall(NamedTuple):
 class Traffic:
     def __init__(self, policies: PolicyStore) -> None:
         self.policies = policies
-        self.db = Database(policies.root / "traffic.db", _SCHEMA)
+        self.db = Database(policies.root / FILE, _SCHEMA)
         self.db.rows("PRAGMA secure_delete=ON")  # a deleted text is overwritten
         self._shrunk = False
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.db.close()
 
     def add(self, name: str, version: int, counts: Mapping[Counted, int], calls: Iterable[KeptCall]) -> None:
         hours, of_version = (0, int(time.time() // HOUR)), [name, version]

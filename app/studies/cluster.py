@@ -6,11 +6,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 from ..backends.base import Facts
+from ..backends.loading.pins import Pin
 from ..decisions import Decision, Json, Result
 from ..errors import InputError, LabError, ModelError, explain, quoted
 from ..lab import Lab
@@ -31,11 +33,18 @@ class Loaded(NamedTuple):
     trained_on: frozenset[int]
 
 
+class _Setup(NamedTuple):
+    settings: dict[str, Json]
+    pins: list[Pin]
+
+
 class _Worker:
     """The actor: a lab of its own, on a node. Errors go back as values, so that their words arrive unchanged."""
 
-    def __init__(self, settings: dict[str, Json]) -> None:
-        self._lab = Lab(**settings)
+    def __init__(self, setup: _Setup) -> None:
+        self._lab = Lab(**setup.settings)
+        for pin in setup.pins:
+            self._lab.pin(pin)
 
     def loadable(self, keys: list[str]) -> list[str]:
         return self._lab.load([key for key in keys if key in self._lab.order])
@@ -54,8 +63,8 @@ class _Worker:
 class Replicas:
     """The actors of one model. One that dies is replaced, and its batch goes to the next that is free."""
 
-    def __init__(self, key: str, count: int, worker: Any, settings: dict[str, Json]) -> None:
-        self._key, self.count, self._worker, self._settings = key, count, worker, settings
+    def __init__(self, key: str, count: int, worker: Any, setup: _Setup) -> None:
+        self._key, self.count, self._worker, self._setup = key, count, worker, setup
         self._free: dict[Any, Any] = {}  # actors, by the reference to their load
         self._taking = threading.Lock()
         self._first: Loaded | None = None
@@ -90,7 +99,7 @@ class Replicas:
         return None
 
     def _add(self) -> None:
-        actor = self._worker.remote(self._settings)
+        actor = self._worker.remote(self._setup)
         self._free[actor.load.remote(self._key)] = actor
 
     def _take(self) -> tuple[Any, Any]:
@@ -113,18 +122,19 @@ class Replicas:
 @contextmanager
 def ray_replicas(lab: Lab, keys: list[str], required: bool, address: str) -> Iterator[dict[str, Replicas]]:
     """Every node gets an actor for each model. One that does not load there is left out, unless they are `required`."""
-    settings = _settings_for_workers(lab)
+    setup = _setup_for_workers(lab)
     with _connected(address):
         if keys and not required:
-            keys = _value(_workers(1)[1].remote(settings).loadable.remote(keys))
+            keys = _value(_workers(1)[1].remote(setup).loadable.remote(keys))
         count, worker = _workers(len(keys) or 1)
-        yield {key: Replicas(key, count, worker, settings) for key in keys}
+        yield {key: Replicas(key, count, worker, setup) for key in keys}
 
 
-def _settings_for_workers(lab: Lab) -> dict[str, Json]:
-    """This lab's settings, less its token. Workers run in another folder, so paths are made absolute."""
-    settings = lab.settings.model_dump(exclude={"hf_token"})
-    return {name: value.absolute() if isinstance(value, Path) else value for name, value in settings.items()}
+def _setup_for_workers(lab: Lab) -> _Setup:
+    """This lab's settings, less its secrets. Workers run in another folder, so paths are made absolute."""
+    settings = lab.settings.model_dump(exclude={"hf_token", "dlab_key", "dlab_policy_key", "alarm_webhook"})
+    settings = {name: value.absolute() if isinstance(value, Path) else value for name, value in settings.items()}
+    return _Setup(settings, [replace(pin, folder=pin.folder and pin.folder.absolute()) for pin in lab.pins])
 
 
 def _workers(models: int) -> tuple[int, Any]:
