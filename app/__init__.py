@@ -9,7 +9,10 @@ from .version import VERSION
 if TYPE_CHECKING:
     from .errors import LabError as LabError
     from .lab import Lab as Lab
+    from .serving.local import import_policy as import_policy
+    from .serving.local import policy as policy
     from .studies.play import play as play
+    from .studies.policies.applying import apply as apply
     from .studies.runs.compare import run as run
     from .studies.runs.deployment import cascade as cascade
     from .studies.runs.deployment import deploy as deploy
@@ -27,10 +30,13 @@ os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 _HOMES = {
     "Lab": ".lab",
     "LabError": ".errors",
+    "apply": ".studies.policies.applying",
     "cascade": ".studies.runs.deployment",
     "compare_runs": ".studies.runs.differences",
     "deploy": ".studies.runs.deployment",
+    "import_policy": ".serving.local",
     "play": ".studies.play",
+    "policy": ".serving.local",
     "probe": ".studies.runs.probes",
     "run": ".studies.runs.compare",
     "train": ".studies.training.study",

@@ -3,18 +3,18 @@ from typing import Annotated
 import typer
 
 from .common import JsonOption
-from .policies import USUAL_URL, UrlOption, show_policy
+from .policies import USUAL_URL, DaysOption, RateOption, ReplaceOption, UrlOption, show_policy
 from .runs import MaxErrorOption, RunArgument, opened
 
 
 def deploy(
     run_id: RunArgument,
-    name: Annotated[str, typer.Option(help="What clients send as the model.", show_default="FILE-policy")] = "",
+    name: Annotated[str, typer.Option(help="What clients call it by.", show_default="FILE-policy")] = "",
     cascade: Annotated[bool, typer.Option("--cascade", help="Deploy the recommended cascade.")] = False,
     max_error: MaxErrorOption = None,
-    replace: Annotated[
-        bool, typer.Option("--replace", help="Make it the next version of the policy of that name.")
-    ] = False,
+    replace: ReplaceOption = False,
+    audit_rate: RateOption = None,
+    audit_days: DaysOption = None,
     url: UrlOption = USUAL_URL,
     as_json: JsonOption = False,
 ) -> None:
@@ -24,4 +24,4 @@ def deploy(
 
     with opened(run_id) as (store, found):
         policy = policy_of(store, found, name, cascade, max_error)
-    show_policy(save_policy(load_settings(), policy, replace), url, as_json)
+    show_policy(save_policy(load_settings(), policy, replace, audit_rate, audit_days), url, as_json)

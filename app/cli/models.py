@@ -1,15 +1,23 @@
-from typing import Any
+from typing import Annotated, Any
+
+import typer
 
 from .common import JsonOption, ModelsOption, print_json, print_table, say
+from .runs import ForceOption
 
 _NOT_CONTACTED = "not contacted"
 
+app = typer.Typer()
 
-def models(models: ModelsOption = "", as_json: JsonOption = False) -> None:
+
+@app.callback(invoke_without_command=True)
+def models(context: typer.Context, models: ModelsOption = "", as_json: JsonOption = False) -> None:
     """Load the models, and show how each one is doing."""
     from ..lab import Lab
     from .loading import load_with_progress
 
+    if context.invoked_subcommand:
+        return
     lab = Lab()
     keys = lab.select(models) if models else lab.order
     load_with_progress(lab, models)
@@ -26,6 +34,18 @@ def models(models: ModelsOption = "", as_json: JsonOption = False) -> None:
             say(f"{key}: A remote model is asked only when named. To try it: decisionlab models --models {key}")
         elif card.get("engine_note"):
             say(f"{key}: {card['engine_note']}", "dim")
+
+
+@app.command()
+def delete(key: Annotated[str, typer.Argument(help="From `decisionlab models`.")], force: ForceOption = False) -> None:
+    """Delete a model's folder. First names what depends on it."""
+    from ..lab import Lab
+    from ..store import open_store
+    from ..studies.policies.deleting import delete_model
+
+    with open_store((lab := Lab()).settings) as store:
+        delete_model(lab, store, key, force)
+    say(f"Deleted {key}.")
 
 
 def _status(card: dict[str, Any]) -> str:

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
     from ..lab import Lab, Models
     from ..store import Store
     from ..studies.jobs import Progress
+    from ..studies.model_set import ModelSet
+    from ..studies.runs.compare import RunOptions
+    from ..studies.runs.report import Report
 
 RayOption = Annotated[str, typer.Option("--ray", metavar="ADDRESS", help="Spread the run over this Ray cluster.")]
 
@@ -38,7 +42,8 @@ def run(
         ),
     ] = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Ask again where a stored prediction would do.")] = False,
-    gate: Annotated[bool, typer.Option("--gate", help="Exit with 1 if a model falls short at --threshold.")] = False,
+    gate: Annotated[bool, typer.Option("--gate", help="Exit with 1 if a model or a policy falls short.")] = False,
+    policy: Annotated[str, typer.Option(metavar="NAME", help="For --gate: a deployed policy, on its own terms.")] = "",
     threshold: Annotated[
         float | None, typer.Option(help="For --gate, and for the demos' Agentic Use Score (0.8).")
     ] = None,
@@ -52,10 +57,13 @@ def run(
     from ..store import open_store
     from ..studies.model_set import open_models
     from ..studies.runs import compare, entrants, report
-    from .reporting import show_comparison
 
     terms, lab = compare.terms_of(max_error, measure, seed, protect or ()), Lab()
     options = compare.RunOptions(terms, name, limit, fresh or gate)
+    if policy:
+        if not gate or models or train or protect or threshold is not None:
+            raise InputError("--policy goes with --gate, and brings its own models, thresholds and protections.")
+        return _gate_policy(lab, policy, file, reading, options, min_coverage, ray, as_json)
     if train and (gate or ray):
         raise InputError("--train makes a new model on this machine, so it goes with neither --gate nor --ray.")
     data = entrants.read_for_run(lab, models, partial(read_dataset, file), reading, train)
@@ -68,10 +76,7 @@ def run(
     with open_store(lab.settings) as store:
         load_here(lab, wanted, ray)
         with open_models(lab, wanted, ray) as model_set:
-            run_id = compare.begin(model_set, store, data, options).id
-            with resumable(store, run_id) as progress:
-                announce(compare.calls_left(model_set, store, run_id).sentence)
-                compare.execute(model_set, store, run_id, progress)
+            run_id = _execute(model_set, store, data, options)
         found = report.comparison_report(
             store, run_id, None, report.USUAL_THRESHOLD if threshold is None else threshold
         )
@@ -79,6 +84,48 @@ def run(
         if gate and threshold is not None:
             outcome = report.gate_at_threshold(store, run_id, threshold, min_coverage or 0)
             found, passed = report.GatedReport(**vars(found), gate=outcome), outcome.passed
+    _conclude(found, passed, as_json)
+
+
+def _gate_policy(
+    lab: "Lab",
+    name: str,
+    file: str,
+    reading: "ImportOptions",
+    options: "RunOptions",
+    min_coverage: float | None,
+    ray: str,
+    as_json: bool,
+) -> None:
+    from ..datasets import read_dataset
+    from ..serving import PolicyStore
+    from ..store import open_store
+    from ..studies.policies.gating import gated_report
+    from ..studies.policies.models import open_policy, reading_for
+
+    policy = PolicyStore(lab.settings).get(name.strip().lower())
+    data = read_dataset(file, reading_for(policy, reading))
+    _check_gate(True, 0, min_coverage, data)
+    terms = replace(options.terms, max_error=policy.bound.max_error, level=policy.bound.level, measure=policy.measure)
+    with open_store(lab.settings) as store, open_policy(lab, policy, ray) as model_set:
+        run_id = _execute(model_set, store, data, replace(options, terms=terms))
+        found = gated_report(store, run_id, policy, model_set, min_coverage or 0)
+    _conclude(found, found.gate.passed, as_json)
+
+
+def _execute(model_set: "ModelSet", store: "Store", data: "Dataset", options: "RunOptions") -> str:
+    from ..studies.runs import compare
+
+    run_id = compare.begin(model_set, store, data, options).id
+    with resumable(store, run_id) as progress:
+        announce(compare.calls_left(model_set, store, run_id).sentence)
+        compare.execute(model_set, store, run_id, progress)
+    return run_id
+
+
+def _conclude(found: "Report", passed: bool, as_json: bool) -> None:
+    from .reporting import show_comparison
+
     print_json(found) if as_json else show_comparison(found)
     if not passed:
         raise typer.Exit(1)
@@ -96,7 +143,7 @@ def _check_gate(gate: bool, threshold: float | None, min_coverage: float | None,
     if min_coverage is not None and not gate:
         raise InputError("--min-coverage belongs to the gate. Add --gate.")
     if gate and threshold is None:
-        raise InputError("--gate needs a --threshold that was fixed beforehand, such as an earlier verdict's.")
+        raise InputError("--gate needs a --policy, or a --threshold that was fixed beforehand.")
     if gate and not any(case.references or case.out_of_scope for case in data.cases):
         raise InputError(f"--gate needs labels to tell right from wrong, and {data.name} has none.")
 

@@ -39,7 +39,9 @@ class Labelling(BaseModel, extra="forbid"):
 
     def words(self, questions: Mapping[str, Question]) -> Labels:
         if "label" in self.model_fields_set and (self.labels or len(questions) > 1):
-            raise InputError(f"The call {self.id} asked {', '.join(questions)}. Send `labels`, by question.", ("label",))
+            raise InputError(
+                f"The call {self.id} asked {', '.join(questions)}. Send `labels`, by question.", ("label",)
+            )
         given = {next(iter(questions)): self.label} if "label" in self.model_fields_set else self.labels
         if strangers := given.keys() - questions.keys():
             raise InputError(unknown("question", min(strangers), questions), ("labels",))
@@ -212,12 +214,17 @@ class Audits:
         def rows(decided: str, condition: str, order: str) -> list[_Row]:
             query = f"SELECT time, answers, labels, {decided} FROM calls WHERE {_OF_VERSION} AND {condition}"
             found = self._db.rows(f"{query} ORDER BY {order} DESC LIMIT {LATEST}", _version(policy))
-            return [_Row(at, given_answers(text), labels and json.loads(labels), when) for at, text, labels, when in found[::-1]]
+            return [
+                _Row(at, given_answers(text), labels and json.loads(labels), when)
+                for at, text, labels, when in found[::-1]
+            ]
 
         labelled = f"FROM calls WHERE {_OF_VERSION} AND labels NOT NULL"
         # One that stays open for a day, while later ones are labelled, has been skipped.
         overdue = f"coalesce(labelled, CASE WHEN handed_out < {time.time() - DAY} THEN handed_out + {DAY} END)"
-        sources: dict[Source, list[_Row]] = {"handed out": rows(overdue, f"turn <= (SELECT max(turn) {labelled})", "turn")}
+        sources: dict[Source, list[_Row]] = {
+            "handed out": rows(overdue, f"turn <= (SELECT max(turn) {labelled})", "turn")
+        }
         out_of_turn = f"{labelled} AND (turn IS NULL OR labelled < handed_out)"
         if by_id := rows("labelled", f"number <= (SELECT max(number) {out_of_turn})", "number"):
             sources["sent by id"] = by_id
@@ -259,7 +266,9 @@ def questions_of(policy: Policy, answers: Sequence[Given]) -> dict[str, Question
 def _blind(call_id: str, state: str, questions: Mapping[str, Question]) -> Audit:
     shown = {
         name: AuditQuestion(
-            instructions=as_text(one.instructions), labels=list(map(one.label, one.keys)), open_ended=one.type == "choice"
+            instructions=as_text(one.instructions),
+            labels=list(map(one.label, one.keys)),
+            open_ended=one.type == "choice",
         )
         for name, one in questions.items()
     }
@@ -308,7 +317,14 @@ def _tally(promise: _Promise, source: Source) -> Tally:
     total = sum(case.counted for case in promise.cases)
     interval = [share_interval(wrong, total)[0], share_interval(wrong + total - audits, total)[1]]
     return Tally(
-        of=promise.of, protects=bool(promise.protection), source=source, limit=promise.limit, audits=audits, wrong=wrong, unknown=total - audits, interval=interval
+        of=promise.of,
+        protects=bool(promise.protection),
+        source=source,
+        limit=promise.limit,
+        audits=audits,
+        wrong=wrong,
+        unknown=total - audits,
+        interval=interval,
     )
 
 

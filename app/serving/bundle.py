@@ -54,7 +54,7 @@ def export_policy(policy: Policy, file: BinaryIO) -> None:
             archive.write(folder / FILES[1], f"models/{number}/{FILES[1]}")
 
 
-def import_policy(
+def import_bundle(
     policies: PolicyStore,
     data: bytes,
     name: str = "",
@@ -86,7 +86,7 @@ def _unpack(archive: zipfile.ZipFile, scratch: Path, settings: Settings) -> tupl
     policy = parse_policy(_member(archive, _POLICY))
     if len(set(manifest.models) & policy.models.keys()) != len(manifest.models):
         raise InputError("Its models are not those of its policy.")
-    if odd := [key for key in policy.models if not re.fullmatch(r"[\w.-]{1,200}", key)]:
+    if odd := [key for key in policy.models if not re.fullmatch(r"[\w.:-]{1,200}", key)]:
         raise InputError(f"{quoted(odd[0])} cannot be the key of a model.")
     models = {key: scratch / str(number) for number, key in enumerate(manifest.models)}
     for key, folder in models.items():
@@ -124,8 +124,7 @@ def _is_on_hub(encoder: dict[str, str]) -> bool:
 
 def _local_encoder(settings: Settings, encoder: dict[str, str]) -> str:
     """The file's own path is never followed: the encoder must be among this lab's models."""
-    for source in discover(settings):
-        if source.folder and source.family == ENCODER.name:
-            if files_revision(source.folder, ENCODER) == encoder.get("revision"):
-                return str(source.folder.resolve())
+    for folder in (source.folder for source in discover(settings) if source.family == ENCODER.name):
+        if folder and files_revision(folder, ENCODER) == encoder.get("revision"):
+            return str(folder.resolve())
     raise InputError(f"It needs the encoder {quoted(encoder['repo'])}. Copy that folder into the models folder first.")

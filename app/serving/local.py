@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ..datasets import File
+from ..datasets import File, read_file
 from ..decisions import Json, parse_state, to_json
 from ..decisions.shapes import parse_as
 from ..errors import InputError, ModelError
@@ -12,7 +12,7 @@ from ..files import save_file
 from ..lab import Lab
 from .answering import follow
 from .audits import Audit, Audited, Audits, Feedback, Receipt
-from .bundle import export_policy
+from .bundle import export_policy, import_bundle
 from .policy import Keeping, Policy
 from .recorder import Recorder, new_ticket
 from .results import Decided, decided, decision_of
@@ -27,6 +27,21 @@ _BATCH = 256
 def policy(name: str, *, lab: Lab | None = None, **settings: Any) -> "LocalPolicy":
     """`decisionlab.policy("desk").decide(state)`. Keyword arguments override settings, as for `Lab`."""
     return LocalPolicy(name, lab or Lab(**settings))
+
+
+def import_policy(
+    file: File,
+    name: str = "",
+    *,
+    replace: bool = False,
+    audit_rate: float | None = None,
+    audit_days: float | None = None,
+    lab: Lab | None = None,
+) -> "LocalPolicy":
+    """Deploy a policy that another lab exported."""
+    lab = lab or Lab()
+    imported = import_bundle(PolicyStore(lab.settings), read_file(file), name, replace, audit_rate, audit_days)
+    return LocalPolicy(imported.name, lab)
 
 
 class LocalPolicy:

@@ -56,7 +56,11 @@ def snippets(policy: Policy, url: str, settings: Settings) -> dict[str, str]:
     curl = f"curl -s {shlex.quote(address)}{signed} \\\n  -d {shlex.quote(_literal(body))}\n"
     if not policy.questions:
         return {"python": over_http, "curl": curl}
-    return {"python": _IN_PROCESS.format(name=_literal(policy.name), state=_literal(state)), "http": over_http, "curl": curl}
+    return {
+        "python": _IN_PROCESS.format(name=_literal(policy.name), state=_literal(state)),
+        "http": over_http,
+        "curl": curl,
+    }
 
 
 def _example_state(policy: Policy) -> Json:

@@ -76,7 +76,9 @@ def health(lab: Lab, traffic: Traffic, name: str) -> PolicyHealth:
     except LabError as error:
         if name not in policies:
             raise
-        return PolicyHealth(name=name, condition="damaged", problem=str(error), warnings=[], in_use=in_use, versions=versions)
+        return PolicyHealth(
+            name=name, condition="damaged", problem=str(error), warnings=[], in_use=in_use, versions=versions
+        )
     warnings = list(_warnings(policy, traffic.recent(name, policy.version)))
     problems: dict[Condition, str | None] = {
         "unusable": next(_model_problems(lab, policy), None),

@@ -1,15 +1,19 @@
 """What a policy's clients call: an answer from the state alone, feedback on it, and the counts for monitoring."""
 
-from fastapi import Request, Response
+from typing import Annotated
+
+from fastapi import Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
 from ..decisions import Json, parse_state, read_json
-from ..errors import InputError, quoted
+from ..errors import InputError, LabError, quoted
+from ..serving.audits import Feedback
+from ..serving.local import LocalPolicy
 from ..serving.results import Decided, decided, decision_of
-from .context import Router
+from .context import Ctx, Router
 from .direct import direct, json_reply
-from .served import served_calls
+from .served import ServedCalls, served_calls
 from .systemone import SMALL_BODY_BYTES
 
 router = Router(tags=["Serving"])
@@ -17,6 +21,17 @@ router = Router(tags=["Serving"])
 
 class StateAlone(BaseModel):
     state: Json
+
+
+class FeedbackReceipt(BaseModel):
+    kept: bool
+
+
+def opened(name: str, ctx: Ctx) -> LocalPolicy:
+    return LocalPolicy(name, ctx.owner.lab, ctx.owner.service(ServedCalls).recorder)
+
+
+OpenedPolicy = Annotated[LocalPolicy, Depends(opened)]
 
 
 @router.post("/api/policies/{name}/decide", openapi_extra=direct(StateAlone), response_model=Decided)
@@ -28,6 +43,26 @@ async def decide(request: Request) -> Response:
     assert target.policy
     outcome = await served.answer(request, target, decision_of(target.policy, state), len(body))
     return json_reply(decided(target.policy, outcome))
+
+
+@router.post("/api/policies/{name}/feedback")
+def feedback(name: str, said: Feedback, ctx: Ctx) -> FeedbackReceipt:
+    """A label that someone volunteered. It may teach when the policy is renewed, and never counts as an audit."""
+    try:
+        return FeedbackReceipt(kept=opened(name, ctx).feedback(**said.model_dump(exclude_unset=True)))
+    except LabError as error:
+        if ctx.visitor and not isinstance(error, InputError):  # its message may name a path
+            raise LabError("The feedback could not be stored. The lab's owner can see why.") from None
+        raise
+
+
+@router.get("/metrics")
+def prometheus_metrics(ctx: Ctx) -> Response:
+    from ..serving.metrics import MEDIA_TYPE, metrics
+
+    recorder = ctx.service(ServedCalls).recorder
+    recorder.flush()
+    return Response(metrics(ctx.lab, recorder.traffic), media_type=MEDIA_TYPE)
 
 
 def _state(text: bytes) -> Json:

@@ -15,7 +15,7 @@ from .checkpoint import recognise
 from .discovery import discover
 from .loaders import load_folder
 
-_ENGINE_SETTINGS = {"reference": "reference", "exact": "exact", "fast": "auto"}
+_ENGINE_SETTINGS = {"reference": "reference", "exact": "exact", "fast": "auto", "int8": "auto"}
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,7 @@ from ...datasets import (
 from ...datasets.options import NONE
 from ...datasets.reader import CaseReader
 from ...decisions import Decision, Json, Result, state_hash
+from ...decisions.formatting import percent
 from ...errors import Busy, InputError, ModelError
 from ...files import check_savable, save_file
 from ...lab import Lab
@@ -69,6 +70,7 @@ class Applied:
     model_seconds: float
     notes: list[str]
     warning: str | None  # why it deferred everything
+    sentence: str
 
 
 class Rows(NamedTuple):
@@ -91,7 +93,9 @@ def apply(
 ) -> Applied:
     """Write `file` to `out`, with the policy's answer, confidence, action and reason for every row."""
     announce = logging.getLogger("decisionlab").warning
-    return apply_to_file(lab or Lab(), policy, file, Path(out), import_options(**reading), watch, ray, progress, announce)
+    return apply_to_file(
+        lab or Lab(), policy, file, Path(out), import_options(**reading), watch, ray, progress, announce
+    )
 
 
 def apply_to_file(
@@ -106,7 +110,10 @@ def apply_to_file(
     announce: Callable[[str], None],
 ) -> Applied:
     recorder, kind = Recorder(PolicyStore(lab.settings)), table_format(out)
-    policy, path = recorder.policies.get(name.strip().lower()), EXAMPLE if file == "example" else Path(file).expanduser()
+    policy, path = (
+        recorder.policies.get(name.strip().lower()),
+        EXAMPLE if file == "example" else Path(file).expanduser(),
+    )
     check_savable(out := out.expanduser())
     if out.exists() and path.exists() and out.samefile(path):
         raise InputError(f"{out} is the file that is read. Write to another, so that it stays as it is.", ("out",))
@@ -127,7 +134,9 @@ def read_rows(policy: Policy, data: bytes, name: str, options: ImportOptions) ->
         problem = f"{policy.name} reads one text, and {name} has {' and '.join(columns)}."
         raise InputError(f"{problem} Choose one (--text-column).", ("text_column",))
     digest = hashlib.sha256(data)
-    digest.update(json.dumps([columns, options.encoding, options.sheet, options.separator, options.header_row]).encode())
+    digest.update(
+        json.dumps([columns, options.encoding, options.sheet, options.separator, options.header_row]).encode()
+    )
     notes = [*reader.table.notes, f"The policy read {' and '.join(columns)}."]
     return Rows(reader.table, states, notes, digest.hexdigest())
 
@@ -240,7 +249,11 @@ class Applying:
         return results
 
     def _write(
-        self, journal: "_Journal", kind: TableFormat, opener: Callable[[], AbstractContextManager[BinaryIO]], resumed: int
+        self,
+        journal: "_Journal",
+        kind: TableFormat,
+        opener: Callable[[], AbstractContextManager[BinaryIO]],
+        resumed: int,
     ) -> Applied:
         policy, counts = self._policy, Counter[str]()
         prefixes = [f"{name} " if len(policy.questions) > 1 else "" for name in policy.questions]
@@ -257,6 +270,9 @@ class Applying:
             write_table(file, kind, self._rows.table, added, counted())
         journal.discard()
         changed = next((f"The {parts} of {key} changed." for key, parts in self._changed.items()), None)
+        acted, answers = counts["act"], counts["act"] + counts["defer"]
+        failed = f", {counts['failed']:,} of them because no model could answer" if counts["failed"] else ""
+        handled = f"acted on {acted:,} of {answers:,} answers ({percent(acted / answers)})"
         return Applied(
             policy=policy.name,
             version=policy.version,
@@ -268,6 +284,7 @@ class Applying:
             model_seconds=round(self._model_ms / 1000, 3),
             notes=self._rows.notes,
             warning=policy.withdrawn or (policy.alarm.reason if policy.alarm else changed),
+            sentence=f"Version {policy.version} of {policy.name} {handled}, and deferred {answers - acted:,}{failed}.",
         )
 
 

@@ -28,7 +28,7 @@ class Cascades(BaseModel):
 
 
 class DescribedPolicy(Policy):
-    code: dict[str, str]  # that calls it, by language
+    code: dict[str, str]  # that calls it: "python", "curl", and "http" where the first is in process
 
 
 def cascade(run_id: str, *, max_error: float | None = None, settings: Settings | None = None) -> dict[str, Json]:
@@ -53,7 +53,9 @@ def deploy(
     settings = settings or load_settings()
     with open_store(settings) as store:
         policy = policy_of(store, run_id, name, cascade, max_error)
-    return describe(save_policy(settings, policy, replace, audit_rate, audit_days), url).model_dump(mode="json")
+    return describe(save_policy(settings, policy, replace, audit_rate, audit_days), url, settings).model_dump(
+        mode="json"
+    )
 
 
 def cascades_of(store: Store, run_id: str, max_error: float | None) -> Cascades:
@@ -92,10 +94,10 @@ def save_policy(
     return policies.save(policy, replace, keeping, {key: trained[key] for key in policy.models if key in trained})
 
 
-def describe(policy: Policy, url: str) -> DescribedPolicy:
+def describe(policy: Policy, url: str, settings: Settings) -> DescribedPolicy:
     """The policy, with the code that calls it at a lab's address."""
     fields = {field: getattr(policy, field) for field in Policy.model_fields}
-    return DescribedPolicy(**fields, code=snippets(policy, url.rstrip("/")))
+    return DescribedPolicy(**fields, code=snippets(policy, url.rstrip("/"), settings))
 
 
 def _certificate(store: Store, run_id: str, sample: Sample, chained: bool) -> Certificate:
