@@ -6,7 +6,6 @@ import { modelMarker, modelName } from "../lib/models.js";
 import { hitArea, linePath, mark, plot } from "./basics.js";
 
 /** @import { Chain } from "../lib/server-types.js" */
-/** @typedef {import("../lib/server-types.js").Step} Step */
 
 const QUICKEST_MS = 0.05;
 const MARKER_GAP = 11;

@@ -10,7 +10,6 @@ import { badge, notice } from "../ui/feedback.js";
 import { card, table } from "../ui/layout.js";
 
 /** @import { CascadePart, Step } from "../lib/server-types.js" */
-/** @typedef {CascadePart} Part */
 
 /** @param {CascadePart[]} parts */
 export function cascadeCard(parts) {

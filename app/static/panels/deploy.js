@@ -1,30 +1,45 @@
 /** From a run's verdict to a served policy, and the code that calls it. */
 
-import { get, post, remove } from "../lib/api.js";
-import { fill, h, loadStyles } from "../lib/dom.js";
-import { dateTime, percent, plural } from "../lib/format.js";
+import { get, post } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { dateTime } from "../lib/format.js";
+import { href } from "../lib/router.js";
 import { getStatus } from "../lib/status.js";
-import { button, copyButton, field, segmented, tabs } from "../ui/controls.js";
-import { confirmDialog } from "../ui/dialog.js";
-import { badge, errorNotice, loading, notice, withCode } from "../ui/feedback.js";
-import { card, scroller } from "../ui/layout.js";
-import { cascadeCard, chainLabel } from "./cascade.js";
+import { button, field, segmented, setBusy } from "../ui/controls.js";
+import { badge, errorNotice, loading, notice, showError, withCode } from "../ui/feedback.js";
+import { card } from "../ui/layout.js";
+import { cascadeCard } from "./cascade.js";
+import { codeTabs, keepingFields, ruleView } from "./policy.js";
 
-/** @import { Step } from "../charts/cascade.js" */
-/** @import { Part } from "./cascade.js" */
+/** @import { Cascades, DescribedPolicy, PolicyList } from "../lib/server-types.js" */
 /** @typedef {{run_id: string, models: object, terms: {max_error: number}, verdict: {qualifies: boolean, parts: unknown[]} | null}} Report */
-/** @typedef {{scope: string, questions: {name: string}[], steps: Step[], coverage: number}} Rule */
-/** @typedef {{name: string, run_id: string, created: string, description: string, rules: Rule[], code: Record<string, string>}} Policy */
 
-await loadStyles(new URL("./deploy.css", import.meta.url));
+const HEAD = { title: "Deploy", note: "Serve this as a named policy that says act or defer on every answer." };
+const KEEPS =
+  "The lab counts a policy’s answers. It keeps the text of a random share of its calls, for audits, and of five times " +
+  "that share of the deferred ones, to renew it. 0 keeps none, and then no alarm can tell you that its bound is broken.";
 
-/** Empty when there is nothing to chain or to deploy. @param {Report} report */
+/**
+ * Empty when there is nothing to chain or to deploy. The event "offer-verdict" chooses the single model.
+ * @param {Report} report
+ */
 export function deployPanel(report) {
   const panel = h("div.stack");
+  let offered = false;
+  const offer = () => {
+    /** @type {HTMLElement | null} */ (panel.querySelector("input[value=single]"))?.click();
+    panel.querySelector("form")?.scrollIntoView({ block: "center" });
+    /** @type {HTMLElement | null} */ (panel.querySelector("input[name=name]"))?.focus({ preventScroll: true });
+  };
+  panel.addEventListener("offer-verdict", () => {
+    offered = true;
+    offer();
+  });
   const show = async () => {
     fill(panel, loading("Looking for a cascade"));
     try {
       fill(panel, await cards(report));
+      if (offered) offer();
     } catch (error) {
       fill(panel, errorNotice(error, show));
     }
@@ -35,53 +50,61 @@ export function deployPanel(report) {
 
 /** @param {Report} report */
 async function cards(report) {
+  const { env } = await getStatus();
   const search = `/api/runs/${encodeURIComponent(report.run_id)}/cascade?max_error=${report.terms.max_error}`;
-  const [{ parts, suggested_name }, policies, status] = await Promise.all([
+  /** @type {[Cascades, DescribedPolicy[], PolicyList]} */
+  const [{ parts, suggested_name }, policies, listed] = await Promise.all([
     get(search),
-    get("/api/policies"),
-    getStatus(),
+    !env.shared && get("/api/policies"),
+    !env.shared && get("/api/policy-health"),
   ]);
-  const charted = Object.keys(report.models).length > 1 && parts.some((/** @type {Part} */ part) => part.points.length);
-  const chained = parts.some((/** @type {Part} */ part) => part.recommended);
-  const head = { title: "Deploy", note: "Serve this as a named policy that says act or defer on every answer." };
-  const elsewhere = "A shared lab keeps nothing. Run DecisionLab on your own computer to deploy a policy.";
+  const charted = Object.keys(report.models).length > 1 && parts.some((part) => part.points.length);
+  const chained = parts.some((part) => part.recommended);
+  const elsewhere = env.keyed
+    ? "Sign in to deploy a policy."
+    : "A shared lab keeps nothing. Run DecisionLab on your own computer to deploy a policy.";
   return [
     charted && cascadeCard(parts),
     (chained || report.verdict?.qualifies) &&
-      card(head, status.env.shared ? notice("info", elsewhere) : deployer(report, chained, suggested_name, policies)),
+      card(HEAD, env.shared ? notice("info", elsewhere) : deployer(report, chained, suggested_name, policies, listed)),
   ];
 }
 
-/** @param {Report} report @param {boolean} chained whether a cascade is recommended @param {string} suggested @param {Policy[]} policies */
-function deployer(report, chained, suggested, policies) {
+/**
+ * @param {Report} report @param {boolean} chained whether a cascade is recommended @param {string} suggested
+ * @param {DescribedPolicy[]} policies @param {PolicyList} listed
+ */
+function deployer({ run_id, terms, verdict }, chained, suggested, policies, listed) {
   const [problem, deployed] = [h("div"), h("div.stack.loose")];
-  const name = h("input", { value: suggested, maxlength: 60, required: true, spellcheck: "false" });
+  const name = h("input", { name: "name", value: suggested, maxlength: 60, required: true, spellcheck: "false" });
   const submit = h("button.button.primary", { type: "submit" }, "Deploy");
+  const keeping = keepingFields(listed.keeping);
   let cascade = chained;
 
-  /** @param {() => Promise<unknown>} work */
-  const change = async (work) => {
-    fill(problem);
-    submit.disabled = true;
+  const show = (/** @type {DescribedPolicy[]} */ all) =>
+    fill(deployed, all.filter((policy) => policy.run_id === run_id).map(policyView));
+
+  /** @param {boolean} replace */
+  async function deploy(replace) {
+    setBusy(submit, true);
     try {
-      await work();
+      const asked = { run_id, name: name.value, cascade, max_error: terms.max_error, replace, ...keeping.values() };
+      await post("/api/policies", asked);
+      fill(problem);
       show(await get("/api/policies"));
-    } catch (error) {
-      fill(problem, errorNotice(error));
+    } catch (/** @type {any} */ error) {
+      if (error.details?.place?.[0] === "replace") offerReplacing();
+      else showError(problem, error, form);
     }
-    submit.disabled = false;
-  };
-  const show = (/** @type {Policy[]} */ all) => {
-    const own = all.filter(({ run_id }) => run_id === report.run_id);
-    fill(
-      deployed,
-      own.map((policy) => policyView(policy, () => change(() => withdraw(policy.name)))),
-    );
-  };
-  const onsubmit = (/** @type {Event} */ event) => {
-    event.preventDefault();
-    change(() => deploy(report, name.value, cascade));
-  };
+    setBusy(submit, false);
+  }
+  function offerReplacing() {
+    const replace = button("Replace", () => deploy(true), { class: "small" });
+    const text = "A policy of that name exists. Replacing it makes this its next version, which you can roll back.";
+    fill(problem, notice("warning", h("p", text), h("div.row", replace)));
+    replace.focus();
+  }
+
   const kinds = /** @type {[string, string][]} */ ([
     ["cascade", "The cascade"],
     ["single", "One model"],
@@ -89,62 +112,35 @@ function deployer(report, chained, suggested, policies) {
   const choice = segmented("What to deploy", kinds, "cascade", (kind) => {
     cascade = kind === "cascade";
   });
-  show(policies);
   const form = h(
     "form.toolbar",
-    { onsubmit },
     field("Policy name", name),
-    chained && report.verdict?.qualifies && choice,
+    chained && verdict?.qualifies && choice,
+    keeping.elements,
     submit,
   );
-  return h("div.stack", form, problem, deployed);
-}
-
-/** @param {Report} report @param {string} name @param {boolean} cascade */
-async function deploy({ run_id, terms }, name, cascade) {
-  /** @type {Policy[]} */
-  const policies = await get("/api/policies");
-  const replace = policies.some((policy) => policy.name === name);
-  if (replace && !(await confirmDialog(`Replace ${name}?`, "Its callers get the new policy at once.", "Replace")))
-    return;
-  await post("/api/policies", { run_id, name, cascade, max_error: terms.max_error, replace });
-}
-
-/** @param {string} name */
-async function withdraw(name) {
-  const sure = await confirmDialog(`Delete ${name}?`, "Calls to it will fail from now on.", "Delete");
-  if (sure) await remove(`/api/policies/${encodeURIComponent(name)}`);
-}
-
-/** @param {Policy} policy @param {() => void} onDelete */
-function policyView(policy, onDelete) {
-  const languages = Object.entries({ python: "Python", curl: "curl" }).map(([id, label]) => {
-    return { id, label, draw: () => codeView(`${label} code for ${policy.name}`, policy.code[id]) };
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    deploy(false);
   });
+  name.addEventListener("input", () => fill(problem));
+  show(policies);
+  return h("div.stack", form, h("p.note", KEEPS), problem, deployed);
+}
+
+/** @param {DescribedPolicy} policy */
+function policyView(policy) {
+  const { name, version, created, alarm } = policy;
+  const state = badge(`Version ${version}${alarm ? ", stopped" : ""}`, alarm ? "error" : "good");
   return h(
     "section.policy.stack",
     h(
       "div.row.between",
-      h("div.row", h("h3.mono", policy.name), badge("Deployed", "good"), h("span.note", dateTime(policy.created))),
-      button("Delete", onDelete, { class: "quiet small", "aria-label": `Delete ${policy.name}` }),
+      h("div.row", h("h3.mono", name), state, h("span.note", dateTime(created))),
+      h("a.button.small", { href: href(["policies", name]) }, `Open ${name}`),
     ),
     h("p.muted", withCode(policy.description)),
     policy.rules.map(ruleView),
-    tabs(`Code for ${policy.name}`, languages),
-  );
-}
-
-/** @param {Rule} rule */
-function ruleView({ scope, questions, steps, coverage }) {
-  const asked = scope === "pooled" ? `A mix of ${plural(questions.length, "question")}` : questions[0].name;
-  return h("div.row", h("code", asked), chainLabel(steps), h("span.note", `handles ${percent(coverage)}`));
-}
-
-/** @param {string} label @param {string} code */
-function codeView(label, code) {
-  return h(
-    "div.snippet",
-    scroller(label, h("pre", h("code", code))),
-    copyButton("Copy", () => code),
+    codeTabs(policy),
   );
 }
