@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .serving.local import policy as policy
     from .studies.play import play as play
     from .studies.policies.applying import apply as apply
+    from .studies.policies.renewing import renew as renew
     from .studies.runs.compare import run as run
     from .studies.runs.deployment import cascade as cascade
     from .studies.runs.deployment import deploy as deploy
@@ -38,6 +39,7 @@ _HOMES = {
     "play": ".studies.play",
     "policy": ".serving.local",
     "probe": ".studies.runs.probes",
+    "renew": ".studies.policies.renewing",
     "run": ".studies.runs.compare",
     "train": ".studies.training.study",
 }

@@ -27,7 +27,7 @@ DaysOption = Annotated[
     typer.Option(metavar="DAYS", help="Keep their text for so long.", show_default=f"{_AS_BEFORE}AUDIT_DAYS"),
 ]
 
-app = typer.Typer(help="Deployed policies: watch, audit, renew, roll back, move and delete them.", no_args_is_help=True)
+app = typer.Typer(help="Deployed policies: watch, audit, roll back, move and delete them.", no_args_is_help=True)
 
 
 def opened_policy(name: str) -> "LocalPolicy":
@@ -211,7 +211,9 @@ def show_policy(policy: "Policy", url: str, as_json: bool) -> None:
 
 def _show_problems(health: "PolicyHealth") -> None:
     if health.problem:
-        ways_on = f" Next: decisionlab policies renew {health.name}, or resume." * (health.condition == "stopped")
+        ways_on = f" Next: decisionlab renew {health.name}, or policies resume {health.name}" * (
+            health.condition == "stopped"
+        )
         say(f"{health.name} does not act. {health.problem}{ways_on}", "red")
     for warning in health.warnings:
         say(f"{health.name}: {warning}", "yellow")

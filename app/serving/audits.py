@@ -100,6 +100,17 @@ class Tally(BaseModel):
     interval: list[float]  # at 95%, with the unknown ones as right at its low end and as wrong at its high end
 
 
+class Collected(NamedTuple):
+    """A kept call, with its labels under the policy's own names for its questions."""
+
+    id: str
+    time: float
+    drawn: bool  # at random, from all calls
+    state: Json
+    audit: Labels
+    feedback: Labels
+
+
 class _Row(NamedTuple):
     time: float
     answers: list[Given]
@@ -199,6 +210,23 @@ class Audits:
         with self._db.writing() as db:
             query = "UPDATE calls SET feedback = ? WHERE policy = ? AND id = ? AND state NOT NULL"
             return db.execute(query, [write_json(labels), name, said.id]).rowcount > 0
+
+    def count_collected(self, name: str, since: float) -> tuple[int, int]:
+        """All kept calls, and those that were drawn since then."""
+        query = "SELECT count(*), total(kind = 'audit' AND time >= ?) FROM calls WHERE policy = ? AND state NOT NULL"
+        kept, drawn = self._db.rows(query, [since, name])[0]
+        return kept, int(drawn)
+
+    def collected(self, name: str) -> list[Collected]:
+        """Of all versions, oldest first."""
+        versions, found = {policy.version: policy for policy in self._policies.readable_versions(name)}, []
+        query = "SELECT id, time, kind, state, version, answers, labels, feedback FROM calls"
+        for row in self._db.rows(f"{query} WHERE policy = ? AND state NOT NULL ORDER BY number", [name]):
+            rules = versions[row[4]].rules if row[4] in versions else None
+            own = {one.name: rules[one.rule].questions[one.question].name for one in given_answers(row[5]) if rules}
+            said = ({own[n]: word for n, word in json.loads(text or "{}").items() if n in own} for text in row[6:])
+            found.append(Collected(row[0], row[1], row[2] == "audit", json.loads(row[3]), *said))
+        return found
 
     def tallies(self, policy: Policy) -> list[Tally]:
         return [

@@ -48,7 +48,7 @@ class LocalPolicy:
     """Each call follows the version that is in use then, and obeys its alarm. Its models load on the first."""
 
     def __init__(self, name: str, lab: Lab, recorder: Recorder | None = None) -> None:
-        self.name, self._lab = name.strip().lower(), lab
+        self.name, self.lab = name.strip().lower(), lab
         self._recorder = recorder or Recorder(PolicyStore(lab.settings))
         self._policies = self._recorder.policies
         self._policies.require(self.name)
@@ -67,7 +67,7 @@ class LocalPolicy:
         for start in range(0, len(parsed), _BATCH):
             current, batch = self.current, parsed[start : start + _BATCH]
             tickets = [new_ticket() for _ in batch]
-            outcomes = follow(self._lab, current, [decision_of(current, state) for state in batch], self._lab.serve)
+            outcomes = follow(self.lab, current, [decision_of(current, state) for state in batch], self.lab.serve)
             for state, ticket, outcome in zip(batch, tickets, outcomes, strict=True):
                 if isinstance(outcome, ModelError):
                     raise outcome
@@ -86,7 +86,7 @@ class LocalPolicy:
         return self._recorder.traffic
 
     def health(self) -> PolicyHealth:
-        return health(self._lab, self.traffic, self.name)
+        return health(self.lab, self.traffic, self.name)
 
     def activity(self) -> PolicyActivity:
         return activity(self.traffic, self.current)

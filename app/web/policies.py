@@ -16,14 +16,14 @@ from pydantic import BaseModel, Field
 
 from ..datasets import TableFormat, check_writable
 from ..decisions import Json
-from ..errors import NotFound
+from ..errors import InputError, NotFound
 from ..serving import Policy, PolicyStore
 from ..serving.audits import Audited, AuditQueue, Audits, Receipt
 from ..serving.bundle import SUFFIX, export_policy, import_bundle
 from ..serving.policy import Keeping
 from ..serving.status import PolicyActivity, PolicyHealth
 from ..studies.jobs import JobState, Progress
-from ..studies.policies import applying, deleting
+from ..studies.policies import applying, deleting, renewing
 from ..studies.policies.models import open_policy
 from ..studies.runs import deployment
 from .context import Context, Ctx, Router
@@ -31,7 +31,7 @@ from .decide import OpenedPolicy, opened
 from .runs import MaxError
 from .served import ServedCalls
 from .stored import ReadStore, store_of
-from .uploads import Reading, Uploads
+from .uploads import Reading, Uploads, read_upload
 
 RESULTS_HELD, RESULT_SECONDS = 4, 3600
 
@@ -62,6 +62,11 @@ class AuditLabels(BaseModel):
 class Application(Reading):
     format: TableFormat = "csv"
     watch: bool = True
+
+
+class NewRenewal(Reading):
+    upload: str = Field("", max_length=100)  # more labelled rows to teach with
+    new_labels: list[str] = Field([], max_length=255)
 
 
 class PolicyList(BaseModel):
@@ -174,6 +179,28 @@ def audits(policy: OpenedPolicy, limit: Annotated[int, Query(ge=1, le=1000)] = 2
 def label_audits(policy: OpenedPolicy, asked: AuditLabels) -> Receipt:
     """Only a call that was drawn counts."""
     return policy.audit(asked.audits)
+
+
+@router.get("/policies/{name}/renewal")
+def renewal(policy: OpenedPolicy, ctx: Ctx) -> renewing.Renewal:
+    return renewing.renewal_of(policy, store_of(ctx))
+
+
+@router.post("/policies/{name}/renewal", status_code=201)
+def start_renewal(policy: OpenedPolicy, asked: NewRenewal, ctx: Ctx) -> renewing.Renewal:
+    """Starts a labelling job. Its run, deployed under the policy's name, is the next version."""
+    options = renewing.teaching_options(policy, asked.options())
+    more = read_upload(ctx, asked.upload, options).cases if asked.upload else []
+    renewing.start_renewal(policy, store_of(ctx), asked.new_labels, more)
+    return renewal(policy, ctx)
+
+
+@router.post("/policies/{name}/renewal/compare", status_code=202, responses={200: {"model": renewing.OldAgainstNew}})
+def compare_renewal(policy: OpenedPolicy, ctx: Ctx) -> JobState:
+    if not (run_id := renewal(policy, ctx).run_id):
+        raise InputError(f"No renewal of {policy.name} has ended in a proof yet.")
+    work = partial(renewing.conclude, ctx.lab, store_of(ctx), policy.current, run_id, False)
+    return ctx.jobs.start("renewal", work).describe()
 
 
 class _File(NamedTuple):
