@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .lab import Lab as Lab
     from .serving.local import import_policy as import_policy
     from .serving.local import policy as policy
+    from .studies.labelling.loop import label as label
     from .studies.play import play as play
     from .studies.policies.applying import apply as apply
     from .studies.policies.renewing import renew as renew
@@ -36,6 +37,7 @@ _HOMES = {
     "compare_runs": ".studies.runs.differences",
     "deploy": ".studies.runs.deployment",
     "import_policy": ".serving.local",
+    "label": ".studies.labelling.loop",
     "play": ".studies.play",
     "policy": ".serving.local",
     "probe": ".studies.runs.probes",

@@ -7,7 +7,7 @@ import typer
 
 from ..errors import InputError, LabError
 from ..version import VERSION
-from . import cascade, decide, deploy, label, models, play, policies, run, runs, serve, survey, train
+from . import apply, cascade, decide, deploy, label, models, play, policies, renew, run, runs, serve, survey, train
 from .common import say
 from .serve import DEFAULT_PORT, PortOption
 
@@ -15,16 +15,18 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 
 for command in (
     serve.serve,
-    models.models,
     decide.decide,
     run.run,
     label.label,
     train.train,
     cascade.cascade,
     deploy.deploy,
+    apply.apply,
+    renew.renew,
     play.play,
 ):
     app.command()(command)
+app.add_typer(models.app, name="models")
 app.add_typer(runs.app, name="runs")
 app.add_typer(policies.app, name="policies")
 app.add_typer(survey.app, name="survey")

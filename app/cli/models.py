@@ -17,7 +17,7 @@ def models(context: typer.Context, models: ModelsOption = "", as_json: JsonOptio
     from .loading import load_with_progress
 
     if context.invoked_subcommand:
-        return
+        return None
     lab = Lab()
     keys = lab.select(models) if models else lab.order
     load_with_progress(lab, models)

@@ -10,7 +10,7 @@ from ..analysis.certificate import Certificate, NamedQuestion, Rule
 from ..analysis.shift import Mix
 from ..analysis.wording import exact_percent, protection_promise
 from ..backends.loading.pins import Pin
-from ..decisions import Question
+from ..decisions import Json, Question
 
 FORMAT = 2
 MOST_DAYS = 36_500
@@ -88,7 +88,8 @@ class Policy(Certificate):
         if why := self.withdrawn or (self.alarm and self.alarm.reason):
             return f"{about}, which defers everything. {why}"
         bound, level = exact_percent(self.bound.max_error), exact_percent(self.bound.level)
-        promise = f"wrong on at most {bound} of what it acts on, with {level} confidence"
+        errs = f"at odds with {self.labeller}" if self.labeller else "wrong"
+        promise = f"{errs} on at most {bound} of what it acts on, with {level} confidence"
         protections = dict.fromkeys(protection_promise(each) for rule in self.rules for each in rule.protections)
         return " ".join([f"{about}: {promise}, for its own questions on data like {self.data}.", *protections])
 
@@ -96,6 +97,11 @@ class Policy(Certificate):
     def questions(self) -> dict[str, Question]:
         """What a state alone is asked: the certified questions that every case of the sample had."""
         return {rule.questions[0].name: rule.questions[0].parsed for rule in self.rules if rule.scope == "question"}
+
+    @cached_property
+    def promised(self) -> dict[str, Json]:
+        """The bound, and the model that it is against where one gave the labels."""
+        return vars(self.bound) | ({"labeller": self.labeller} if self.labeller else {})
 
     def successor(self, question: Question) -> Question | None:
         """For a question of another version that this one lacks, the one that has taken its place."""

@@ -51,9 +51,9 @@ def walk(policy: Policy, decision: Decision, changed: Mapping[str, str]) -> Walk
     routes = policy.route(Decision(state, {**decision.questions, **replaced} if replaced else decision.questions))
     if changed or policy.alarm or policy.withdrawn:
         voided = {name: _unless_void(policy, route, changed) for name, route in routes.items()}
-        steps = _with_rules(_walk(state, voided, policy.why_deferred, vars(policy.bound)), routes)
+        steps = _with_rules(_walk(state, voided, policy.why_deferred, policy.promised), routes)
     else:
-        steps = _walk(state, routes, policy.why_deferred, vars(policy.bound))
+        steps = _walk(state, routes, policy.why_deferred, policy.promised)
     return _as_asked(steps, {name: asked[name] for name in replaced}) if replaced else steps
 
 

@@ -11,6 +11,7 @@ const ROUTES = [
   { name: "decision", title: "Decision", step: "Try one decision on every model" },
   { name: "data", title: "Your data", step: "Bring a file of your own, with or without labels" },
   { name: "runs", title: "Runs", step: "See which model may act, and how often it will be wrong" },
+  { name: "policies", title: "Policies", step: "Serve a verdict, and watch that its promise holds" },
   { name: "scoreboard", title: "Scoreboard" },
   { name: "environments", title: "Environments" },
   { name: "survey", title: "Survey" },

@@ -11,12 +11,54 @@
 /**
  * @typedef {object} Alarm
  * @property {string} raised
+ * @property {string} since
  * @property {number} version
  * @property {string} reason
  * @property {number} audits
  * @property {number} wrong
  * @property {number} limit
  * @property {boolean} told
+ */
+
+/**
+ * @typedef {object} Applied
+ * @property {string} policy
+ * @property {number} version
+ * @property {number} rows
+ * @property {number} acted
+ * @property {number} deferred
+ * @property {number} failed
+ * @property {number} resumed_after
+ * @property {number} model_seconds
+ * @property {Array<string>} notes
+ * @property {string | null} warning
+ * @property {string} sentence
+ */
+
+/**
+ * @typedef {object} AppliedTable
+ * @property {Applied} applied
+ * @property {string} address
+ */
+
+/**
+ * @typedef {object} Audit
+ * @property {string} id
+ * @property {any} state
+ * @property {Record<string, AuditQuestion>} questions
+ */
+
+/**
+ * @typedef {object} AuditQuestion
+ * @property {string} instructions
+ * @property {Array<string>} labels
+ * @property {boolean} open_ended
+ */
+
+/**
+ * @typedef {object} AuditQueue
+ * @property {number} waiting
+ * @property {Array<Audit>} audits
  */
 
 /**
@@ -155,6 +197,11 @@
  */
 
 /**
+ * @typedef {object} Dependents
+ * @property {Array<string>} dependents
+ */
+
+/**
  * @typedef {object} DescribedPolicy
  * @property {Bound} bound
  * @property {"top_prob" | "entropy_conf" | "laya_conf"} measure
@@ -177,6 +224,11 @@
  * @property {Alarm | null} alarm
  * @property {Record<string, string>} code
  * @property {string} description
+ */
+
+/**
+ * @typedef {object} FeedbackReceipt
+ * @property {boolean} kept
  */
 
 /**
@@ -207,6 +259,13 @@
  * @property {string} host
  * @property {string} model
  * @property {number} calls
+ */
+
+/**
+ * @typedef {object} Hour
+ * @property {number} start
+ * @property {number} acted
+ * @property {number} deferred
  */
 
 /**
@@ -271,6 +330,14 @@
  * @property {number} rate
  * @property {number} days
  * @property {string} sentence
+ */
+
+/**
+ * @typedef {object} LabelCount
+ * @property {string} question
+ * @property {string} label
+ * @property {number} acted
+ * @property {number} deferred
  */
 
 /**
@@ -346,6 +413,16 @@
  */
 
 /**
+ * @typedef {object} OldAgainstNew
+ * @property {string} run_id
+ * @property {number} rows
+ * @property {Side} old
+ * @property {Side} new
+ * @property {string} sentence
+ * @property {number | null} deployed
+ */
+
+/**
  * @typedef {object} OpenedCase
  * @property {string} id
  * @property {string} title
@@ -415,12 +492,44 @@
  */
 
 /**
+ * @typedef {object} PolicyActivity
+ * @property {Array<Hour>} hours
+ * @property {Array<LabelCount>} labels
+ * @property {Array<Tally>} audits
+ * @property {number} kept_texts
+ */
+
+/**
  * @typedef {object} PolicyAnswer
  * @property {string | null} value
  * @property {"act" | "defer"} action
  * @property {number | null} confidence
  * @property {string | null} reason
  * @property {string} model
+ */
+
+/**
+ * @typedef {object} PolicyDetail
+ * @property {PolicyHealth} health
+ * @property {DescribedPolicy | null} policy
+ * @property {PolicyActivity | null} activity
+ */
+
+/**
+ * @typedef {object} PolicyHealth
+ * @property {string} name
+ * @property {"acting" | "shifted" | "stopped" | "withdrawn" | "unusable" | "damaged"} condition
+ * @property {string | null} problem
+ * @property {Array<string>} warnings
+ * @property {number | null} in_use
+ * @property {Array<Version>} versions
+ * @property {number} audits_waiting
+ */
+
+/**
+ * @typedef {object} PolicyList
+ * @property {Array<PolicyHealth>} policies
+ * @property {Keeping} keeping
  */
 
 /**
@@ -558,6 +667,13 @@
  */
 
 /**
+ * @typedef {object} Receipt
+ * @property {number} counted
+ * @property {Array<string>} not_drawn
+ * @property {Alarm | null} alarm
+ */
+
+/**
  * @typedef {object} Refusal
  * @property {Array<NamedQuestion>} questions
  * @property {string} reason
@@ -577,6 +693,13 @@
  * @property {number} calls
  * @property {number} input_tokens
  * @property {number} output_tokens
+ */
+
+/**
+ * @typedef {object} Renewal
+ * @property {string | null} job_id
+ * @property {string | null} run_id
+ * @property {string} sentence
  */
 
 /**
@@ -705,6 +828,15 @@
  */
 
 /**
+ * @typedef {object} Side
+ * @property {string} name
+ * @property {number} coverage
+ * @property {number} checked
+ * @property {number} wrong
+ * @property {number | null} error
+ */
+
+/**
  * @typedef {object} Slice
  * @property {string} name
  * @property {"choice" | "score" | "noul" | null} type
@@ -738,6 +870,18 @@
  */
 
 /**
+ * @typedef {object} Tally
+ * @property {string} of
+ * @property {boolean} protects
+ * @property {"handed out" | "sent by id"} source
+ * @property {number} limit
+ * @property {number} audits
+ * @property {number} wrong
+ * @property {number} unknown
+ * @property {Array<number>} interval
+ */
+
+/**
  * @typedef {object} Terms
  * @property {number} max_error
  * @property {number} level
@@ -763,6 +907,18 @@
  * @property {number | null} coverage
  * @property {number} cases_handled
  * @property {Array<PartVerdict>} parts
+ */
+
+/**
+ * @typedef {object} Version
+ * @property {number} version
+ * @property {string | null} created
+ * @property {Array<string>} models
+ * @property {string} run_id
+ * @property {number | null} max_error
+ * @property {boolean} stopped
+ * @property {number} acted
+ * @property {number} deferred
  */
 
 export {};

@@ -1,10 +1,10 @@
 /** The stored runs, newest first. */
 
-import { get, remove } from "../../lib/api.js";
+import { get } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { href } from "../../lib/router.js";
+import { confirmDeleting } from "../../panels/deleting.js";
 import { button, iconButton, setBusy } from "../../ui/controls.js";
-import { confirmDialog } from "../../ui/dialog.js";
 import { badge, emptyState, errorNotice } from "../../ui/feedback.js";
 import { pageHeader } from "../../ui/layout.js";
 import { isComparable, openDifference } from "./difference.js";
@@ -59,9 +59,11 @@ export async function history({ shared, keyed }, signal) {
 
   /** @param {RunSummary} run */
   async function discard({ run_id, title }) {
-    if (!(await confirmDialog("Delete this run?", `${title} goes, with its report.`, "Delete"))) return;
     fill(problem);
-    await remove(`/api/runs/${run_id}`).then(draw, (error) => fill(problem, errorNotice(error)));
+    await confirmDeleting(`/api/runs/${run_id}`, "Delete this run?", `${title} goes, with its report.`).then(
+      (isDeleted) => isDeleted && draw(),
+      (error) => fill(problem, errorNotice(error)),
+    );
   }
 
   await draw();
