@@ -53,6 +53,7 @@ def run(
 ) -> None:
     """Compare models on your data: which to use, at what threshold, and how often it is wrong."""
     from ..datasets import read_dataset
+    from ..decisions.answers import USUAL_THRESHOLD
     from ..lab import Lab
     from ..store import open_store
     from ..studies.model_set import open_models
@@ -77,9 +78,7 @@ def run(
         load_here(lab, wanted, ray)
         with open_models(lab, wanted, ray) as model_set:
             run_id = _execute(model_set, store, data, options)
-        found = report.comparison_report(
-            store, run_id, None, report.USUAL_THRESHOLD if threshold is None else threshold
-        )
+        found = report.comparison_report(store, run_id, None, USUAL_THRESHOLD if threshold is None else threshold)
         passed = any(model.answered for model in found.models.values())
         if gate and threshold is not None:
             outcome = report.gate_at_threshold(store, run_id, threshold, min_coverage or 0)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from ..backends.base import Facts
 from ..backends.loading.pins import Pin
 from ..decisions import Ask, Decision, Result
 from ..errors import ModelError
@@ -24,10 +25,14 @@ def _model_key(lab: Lab, policy: Policy, key: str) -> str:
     facts, identity = lab.ready_facts(key), policy.models[key]
     if not facts and lab.is_remote(key) and lab.card(key).get("skipped"):
         lab.schedule([key]).run()  # which calls no server
-    if not facts or facts.device == "remote" or facts.matches(identity):
-        return key
-    on_this_engine = identity | {"engine": facts.engine, "precision": facts.precision}
-    return lab.pin(Pin(key, identity)) if facts.matches(on_this_engine) else key
+    return lab.pin(Pin(key, identity)) if facts and needs_pin(facts, identity) else key
+
+
+def needs_pin(facts: Facts, identity: Mapping[str, str]) -> bool:
+    """Whether the lab runs the certified model, but on another engine or precision."""
+    if facts.device == "remote" or facts.matches(identity):
+        return False
+    return facts.matches({**identity, "engine": facts.engine, "precision": facts.precision})
 
 
 def needed_keys(lab: Lab, policy: Policy, keys: Mapping[str, str]) -> list[str]:

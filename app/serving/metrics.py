@@ -1,4 +1,4 @@
-"""Policies' counts and conditions in Prometheus's text format. They come from the file, so all processes are in them."""
+"""Policies' counts and conditions in Prometheus's text format. They cover every process that answers."""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -13,6 +13,7 @@ from ..analysis.shift import OTHER, Mix, shifts
 from ..backends.loading.pins import Pin
 from ..errors import LabError
 from ..lab import Lab
+from .answering import needs_pin
 from .audits import Audits, Tally
 from .copies import FILES, holds
 from .policy import Policy
@@ -152,8 +153,8 @@ def _model_problems(lab: Lab, policy: Policy) -> Iterator[str]:
             continue
         elif (card := lab.card(own))["status"] == "error" and not card["skipped"]:
             yield f"{key} did not load. {card['error']} {card['remedy']}".strip()
-        elif (facts := lab.ready_facts(own)) and (parts := changes(policy, {key: facts}).get(key)):
-            if own != key or not set(parts.split(" and ")) <= {"engine", "precision"}:  # which its first call pins
+        elif (facts := lab.ready_facts(own)) and (own != key or not needs_pin(facts, identity)):
+            for parts in changes(policy, {key: facts}).values():
                 yield f"The {parts} of {key} changed after it was certified. Run and deploy it again."
 
 

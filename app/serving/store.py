@@ -133,7 +133,7 @@ class PolicyStore:
                 self.get(policy.name)  # one of format 1 becomes the version before
         with self._changing():
             if policy.name in self and not replace:
-                message = f"A policy named {policy.name} exists. Choose another name, or make this its next version (--replace)."
+                message = f"A policy named {policy.name} exists. Choose another name, or replace it (--replace)."
                 raise InputError(message, ("replace",))
             if lost := self._keep_copies(policy, models or {}):
                 raise LabError(f"{lost[0]} has been changed or removed since it was certified. Run it again.")

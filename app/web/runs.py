@@ -19,6 +19,7 @@ from ..stopping import Stop
 from ..store import in_progress
 from ..studies.jobs import Job, JobState, Progress, Work
 from ..studies.model_set import HostCalls, local_models
+from ..studies.policies import deleting
 from ..studies.runs import browse, compare, differences, entrants, export, probes
 from ..studies.runs.report import Probed, Report, RunSummary, report, summary
 from ..studies.runs.resume import resume
@@ -156,8 +157,9 @@ def resume_run(run_id: str, ctx: Ctx) -> RunJob:
 
 
 @router.delete("/runs/{run_id}")
-def delete_run(run_id: str, ctx: Ctx) -> Json:
-    store_of(ctx).delete(run_id)
+def delete_run(run_id: str, ctx: Ctx, force: bool = False) -> Json:
+    """Refused, with their names, while policies rest on it."""
+    deleting.delete_run(ctx.settings, store_of(ctx), run_id, force or ctx.visitor)
     return {"deleted": run_id}
 
 

@@ -19,10 +19,11 @@ def test_from_a_file_to_the_official_sdk(capsys):
 
     with serving(load_order="triage") as url, TypeSafeClient(base_url=url, api_key="local") as sdk:
         policy = cli("deploy", report["run_id"], "--name", "desk", "--url", url, "--json").json
-        exec(policy["code"]["python"].replace("Your text here", "hello parcel courier please help today"), {})
-        exec(policy["code"]["python"], {})
-        acted, deferred = capsys.readouterr().out.splitlines()
-        assert (acted, deferred.partition(":")[0]) == ("team is delivery", "team needs a person")
+        for code in policy["code"]["python"], policy["code"]["http"]:
+            exec(code.replace("Your text here", "hello parcel courier please help today"), {})
+            exec(code, {})
+            acted, deferred = capsys.readouterr().out.splitlines()
+            assert (acted, deferred.partition(":")[0]) == ("team is delivery", "team needs a person")
 
         team = Choice(instructions=TEAM["instructions"], criteria=TEAM["criteria"])
         reply = sdk.system_one("refund my invoice " * 100, {"team": team}, model="desk")

@@ -1,11 +1,12 @@
 """The gate for a deployed policy: whether it still keeps its promise on a labelled file."""
 
 from ...analysis.gate import gate
+from ...decisions.answers import USUAL_THRESHOLD
 from ...serving import Policy
 from ...serving.walking import changes
 from ...store import Store
 from ..model_set import ModelSet
-from ..runs.report import USUAL_THRESHOLD, Gate, GatedReport, comparison_report
+from ..runs.report import Gate, GatedReport, comparison_report
 from ..runs.stored import load_sample
 
 

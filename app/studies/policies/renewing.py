@@ -137,7 +137,7 @@ def start_renewal(
 
 
 def _questions(policy: Policy, collected: Sequence[Collected], new_labels: Sequence[str]) -> dict[str, Question]:
-    """With options for the labels that the audits have added, and for those that are given, as LABEL or QUESTION:LABEL."""
+    """With options for the labels that audits have added, and for those given as LABEL or QUESTION:LABEL."""
     choices = [name for name, question in policy.questions.items() if question.type == "choice"]
     seen = Counter((name, word) for one in collected for name, word in one.audit.items() if word and name in choices)
     wanted = [pair for pair, count in seen.most_common() if count >= _SEEN_FOR_AN_OPTION]
@@ -223,7 +223,7 @@ def conclude(
         rows=len(cases),
         old=_side(f"Version {policy.version}", list(_old_answers(lab, policy, cases, progress))),
         new=renewed,
-        sentence=f"The new one {promise(renewed.coverage, new.bound)}.",
+        sentence=f"The new one {promise(renewed.coverage, sample.terms)}.",
     )
     if deploy:
         found.deployed = save_policy(lab.settings, new, replace=True).version

@@ -35,7 +35,12 @@ export async function auditsView(name, signal) {
     if (busy) return;
     busy = true;
     fill(problem);
-    await work().catch((error) => fill(problem, errorNotice(error, () => step(work))));
+    await work().catch((error) =>
+      fill(
+        problem,
+        errorNotice(error, () => step(work)),
+      ),
+    );
     busy = false;
   }
 

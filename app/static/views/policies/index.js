@@ -13,7 +13,8 @@ await loadStyles(new URL("./policies.css", import.meta.url));
 export async function render({ path: [name, part], signal }) {
   const { env } = await getStatus();
   if (env.shared) {
-    const why = "A policy serves a verdict, and its audits show whether the promise holds. Only a lab’s owner sees them.";
+    const why =
+      "A policy serves a verdict, and its audits show whether the promise holds. Only a lab’s owner sees them.";
     const title = env.keyed ? "Sign in to see the policies" : "A shared lab shows no policies";
     return [pageHeader("Policies"), h("div", emptyState(title, why))];
   }

@@ -50,7 +50,9 @@ function entry(health) {
   const about = [
     current && `Version ${current.version}`,
     current?.max_error && `${list(current.models)}, wrong on at most ${exactPercent(current.max_error)}`,
-    current && answers ? `acted on ${percent(current.acted / answers)} of ${plural(answers, "answer")}` : "no answers yet",
+    current && answers
+      ? `acted on ${percent(current.acted / answers)} of ${plural(answers, "answer")}`
+      : "no answers yet",
   ];
   return h(
     "li",

@@ -40,4 +40,5 @@ export async function postFile(path, file) {
 }
 
 /** @param {File} file @returns {Promise<string>} */
-export const upload = async (file) => (await postFile(`/api/uploads?name=${encodeURIComponent(file.name)}`, file)).upload;
+export const upload = async (file) =>
+  (await postFile(`/api/uploads?name=${encodeURIComponent(file.name)}`, file)).upload;

@@ -92,7 +92,9 @@ function versionsCard({ name, versions, in_use }, change) {
   function action({ version, created, stopped }) {
     if (version === in_use) return badge("In use", "solid");
     const verb = version < (in_use ?? 0) ? "Roll back" : "Use";
-    const text = stopped ? "An alarm has stopped that version, so it defers everything." : "Its callers get it at once.";
+    const text = stopped
+      ? "An alarm has stopped that version, so it defers everything."
+      : "Its callers get it at once.";
     const use = () =>
       change(`Serve version ${version} of ${name}?`, text, verb, () =>
         post(policyPath(name, "rollback"), { version }).then(redraw),

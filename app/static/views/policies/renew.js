@@ -66,7 +66,8 @@ function comparison(name, signal) {
   const job = jobPanel({
     name: `renewal.${name}`,
     signal,
-    onEnd: ({ result }) => fill(job.element, result ? oldAgainstNew(name, result) : h("div", button("Compare", compare))),
+    onEnd: ({ result }) =>
+      fill(job.element, result ? oldAgainstNew(name, result) : h("div", button("Compare", compare))),
   });
   if (!job.resumed) compare();
   return job.element;

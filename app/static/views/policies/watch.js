@@ -16,13 +16,17 @@ const [HOUR, DAY] = [3600, 86400];
 /** @param {PolicyActivity} activity @param {DescribedPolicy} policy */
 export function trafficCard({ hours, labels }, policy) {
   const head = { title: "Answers", note: "Served, in process and applied to files." };
-  if (!hours.length && !labels.length) return card(head, emptyState("No answers yet", "Call it, or apply it to a file."));
+  if (!hours.length && !labels.length)
+    return card(head, emptyState("No answers yet", "Call it, or apply it to a file."));
   const sum = (/** @type {"acted" | "deferred"} */ kind) => labels.reduce((total, row) => total + row[kind], 0);
   const answers = sum("acted") + sum("deferred");
   const certified = policy.rules.reduce((total, { coverage }) => total + coverage, 0) / policy.rules.length;
   /** @type {import("../../ui/layout.js").Column<LabelCount>[]} */
   const columns = [
-    { label: "Answer", cell: ({ question, label }) => [policy.rules.length > 1 && label && `${question}: `, label || question] },
+    {
+      label: "Answer",
+      cell: ({ question, label }) => [policy.rules.length > 1 && label && `${question}: `, label || question],
+    },
     { label: "Acted", cell: ({ acted }) => number(acted), numeric: true },
     { label: "Deferred", cell: ({ deferred }) => number(deferred), numeric: true },
     { label: "Share", cell: ({ acted, deferred }) => percent((acted + deferred) / answers, 1), numeric: true },
@@ -64,7 +68,11 @@ function trafficChart(hours, width) {
     width,
     height: 200,
     margin: { bottom: 26 },
-    x: { domain: /** @type {[number, number]} */ ([first - 0.5, 0.5]), ticks: ticks([first, 0], width / 130), format: named },
+    x: {
+      domain: /** @type {[number, number]} */ ([first - 0.5, 0.5]),
+      ticks: ticks([first, 0], width / 130),
+      format: named,
+    },
     y: {
       domain: niceDomain([0, Math.max(5, ...bars.map(({ all }) => all))]),
       label: `Answers ${step === DAY ? "a day" : "an hour"}`,
@@ -89,7 +97,10 @@ export function auditsCard({ audits, kept_texts }, { name, keeping }, { audits_w
   const note = "A random sample of its calls, labelled without seeing its answers. Too many mistakes raise its alarm.";
   /** @type {import("../../ui/layout.js").Column<Tally>[]} */
   const columns = [
-    { label: "Of", cell: ({ of, source }) => [sentenceCase(of.slice(0, 1)) + of.slice(1), " ", h("span.note", source)] },
+    {
+      label: "Of",
+      cell: ({ of, source }) => [sentenceCase(of.slice(0, 1)) + of.slice(1), " ", h("span.note", source)],
+    },
     { label: "Labelled", cell: (tally) => number(tally.audits), numeric: true },
     { label: "Wrong", cell: ({ wrong }) => number(wrong), numeric: true },
     { label: "Skipped", cell: ({ unknown }) => number(unknown), numeric: true },
@@ -98,7 +109,9 @@ export function auditsCard({ audits, kept_texts }, { name, keeping }, { audits_w
   ];
   return card(
     { title: "Audits", note, actions: audits_waiting > 0 && label },
-    audits.length ? table("Audits", columns, audits) : h("p", "None has been labelled, so nothing shows yet that its bound holds in use."),
+    audits.length
+      ? table("Audits", columns, audits)
+      : h("p", "None has been labelled, so nothing shows yet that its bound holds in use."),
     h("p.note", keeping.sentence, ` It holds ${plural(kept_texts, "text")} now.`),
     disclosure("Change what is kept", keepingForm(name, keeping)),
   );

@@ -61,7 +61,7 @@ export async function history({ shared, keyed }, signal) {
   async function discard({ run_id, title }) {
     fill(problem);
     await confirmDeleting(`/api/runs/${run_id}`, "Delete this run?", `${title} goes, with its report.`).then(
-      (isDeleted) => isDeleted && draw(),
+      (isDeleted) => (isDeleted ? draw() : undefined),
       (error) => fill(problem, errorNotice(error)),
     );
   }
