@@ -10,6 +10,7 @@ import { nextStep } from "./ui/next-step.js";
 const ROUTES = [
   { name: "decision", title: "Decision", step: "Try one decision on every model" },
   { name: "data", title: "Your data", step: "Bring a file of your own, with or without labels" },
+  { name: "label", title: "Label", step: "No labels yet? Label just enough rows for a certificate" },
   { name: "runs", title: "Runs", step: "See which model may act, and how often it will be wrong" },
   { name: "policies", title: "Policies", step: "Serve a verdict, and watch that its promise holds" },
   { name: "scoreboard", title: "Scoreboard" },

@@ -30,10 +30,10 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no 
 
 
 def made_up():
-    """The new team's tickets look like the others', but for two words."""
-    own, legal = tickets(1700), ["lawyer", "contract", "court"]
-    others = [(f"{text} {' '.join(legal[at % 2 :][:2])}", "legal") for at, (text, _) in enumerate(tickets(700, seed=1))]
-    return own, others, str(tiny_encoder(Path("encoder").resolve(), [*FILLER, *legal, *chain(*TOPICS.values())]))
+    """The new team's tickets are about billing, and also name a parcel: no word of them is unfamiliar."""
+    billing = [text for text, team in tickets(900, seed=1) if team == "billing"]
+    own, others = tickets(1400), [(f"{text} {text} parcel", "returns") for text in billing]
+    return own, others, str(tiny_encoder(Path("encoder").resolve(), [*FILLER, *chain(*TOPICS.values())]))
 
 
 def banking77():
