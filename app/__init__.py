@@ -9,6 +9,7 @@ from .version import VERSION
 if TYPE_CHECKING:
     from .errors import LabError as LabError
     from .lab import Lab as Lab
+    from .process import tune_process as tune_process
     from .serving.local import import_policy as import_policy
     from .serving.local import policy as policy
     from .studies.labelling.loop import label as label
@@ -44,6 +45,7 @@ _HOMES = {
     "renew": ".studies.policies.renewing",
     "run": ".studies.runs.compare",
     "train": ".studies.training.study",
+    "tune_process": ".process",
 }
 
 

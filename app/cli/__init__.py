@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from ..errors import InputError, LabError
+from ..process import tune_process
 from ..version import VERSION
 from . import apply, cascade, decide, deploy, label, models, play, policies, renew, run, runs, serve, survey, train
 from .common import say
@@ -47,6 +48,7 @@ def _default(
 
 
 def main() -> None:
+    tune_process()
     for stream in (sys.stdout, sys.stderr):  # a Windows pipe cannot encode every label
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:

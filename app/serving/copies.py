@@ -4,11 +4,12 @@ import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ..backends.loading.checkpoint import ARTHUR, ARTHUR_CODE, EMBED, recognise
 from ..backends.loading.discovery import discover
+from ..decisions.keys import parent_key
 from ..errors import ModelError
 from ..settings import Settings
 
@@ -21,10 +22,11 @@ def copy_folder(policy_folder: Path, identity: Mapping[str, str]) -> Path:
     return policy_folder / "models" / hashlib.sha256(identity.get("revision", "").encode()).hexdigest()[:16]
 
 
-def trained_folders(settings: Settings) -> dict[str, Path]:
-    """By key, the folders of the lab's own families."""
+def trained_folders(settings: Settings, keys: Iterable[str]) -> dict[str, Path]:
+    """The folders of those of these models that are of the lab's own families."""
     found = ((source.key, source.folder) for source in discover(settings) if source.family in TRAINED_FAMILIES)
-    return {key: folder for key, folder in found if folder and not (folder / ARTHUR_CODE).exists()}
+    folders = {key: folder for key, folder in found if folder and not (folder / ARTHUR_CODE).exists()}
+    return {key: folders[parent_key(key)] for key in keys if parent_key(key) in folders}
 
 
 def revision_of(folder: Path) -> str:

@@ -147,7 +147,7 @@ def _model_problems(lab: Lab, policy: Policy) -> Iterator[str]:
         pin = policy.copies.get(key, Pin(key, identity))
         if pin.folder and not _is_whole(pin.folder, identity.get("revision", ""), _stamps(pin.folder)):
             yield f"Its copy of {key} is damaged. Deploy or import it again, or roll it back."
-        elif not pin.folder and key not in lab.order:
+        elif not pin.folder and key not in lab.keys:
             yield f"This lab has no model {key}. Put it back, or run and deploy again."
         elif (own := pin.key if pin.key in loaded else None if pin.folder else key) is None:
             continue

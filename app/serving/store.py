@@ -256,11 +256,11 @@ class PolicyStore:
         if name not in self._unsaved:
             with suppress(FileNotFoundError):  # another process has just upgraded it
                 policy = upgraded(_read(self._format_1_file(name), name, 1), self.settings)
-                trained = trained_folders(self.settings)
+                trained = trained_folders(self.settings, policy.models)
                 try:
                     with self._changing():
                         if self._format_1_file(name).exists():
-                            self._keep_copies(policy, {key: trained[key] for key in policy.models if key in trained})
+                            self._keep_copies(policy, trained)
                             self._add(policy, None)
                 except LabError:
                     self._unsaved[name] = policy

@@ -16,6 +16,7 @@ from ..backends.loading.pins import Pin
 from ..decisions import Decision, Json, Result
 from ..errors import InputError, LabError, ModelError, explain, quoted
 from ..lab import Lab
+from ..process import tune_process
 from ..stopping import check_stop
 
 try:
@@ -42,12 +43,13 @@ class _Worker:
     """The actor: a lab of its own, on a node. Errors go back as values, so that their words arrive unchanged."""
 
     def __init__(self, setup: _Setup) -> None:
+        tune_process()
         self._lab = Lab(**setup.settings)
         for pin in setup.pins:
             self._lab.pin(pin)
 
     def loadable(self, keys: list[str]) -> list[str]:
-        return self._lab.load([key for key in keys if key in self._lab.order])
+        return self._lab.load([key for key in keys if key in self._lab.keys])
 
     def load(self, key: str) -> Loaded | LabError:
         try:

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from ...decisions import write_json
+from ...decisions.keys import parent_key
 from ...errors import ModelError, unknown
 from ...settings import Settings
 from ..base import Backend, Loading, Source
@@ -42,6 +43,6 @@ class Pin:
         if self.folder and self.folder.is_dir():  # which a node of a cluster may not see
             return load_folder(self.folder, settings, loading)
         sources = {source.key: source for source in discover(settings) if not source.remote}
-        if self.model not in sources:
+        if parent_key(self.model) not in sources:
             raise ModelError(unknown("model", self.model, sources), "Put it back, or deploy the policy again.")
-        return sources[self.model].load(loading)
+        return sources[parent_key(self.model)].load(loading)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ...backends.loading.checkpoint import read_config
 from ...backends.loading.discovery import discover
+from ...decisions.keys import parent_key
 from ...errors import InputError, LabError, ModelError, NotFound, unknown
 from ...lab import Lab
 from ...serving import Policy, PolicyStore
@@ -27,11 +28,13 @@ def model_dependents(settings: Settings, store: Store, key: str) -> list[str]:
     folder, found = _folder(settings, key), []
     for policy in _all_versions(settings):
         copies = [pin.folder for pin in policy.copies.values()]
-        if key in policy.models.keys() - policy.copies.keys() or any(_encodes_with(copy, folder) for copy in copies):
+        if key in map(parent_key, policy.models.keys() - policy.copies.keys()) or any(
+            _encodes_with(copy, folder) for copy in copies
+        ):
             found.append(f"{_named(policy)} needs it, and would stop answering.")
     trained = (source.key for source in discover(settings) if _encodes_with(source.folder, folder))
     found += (f"The model {other} uses it as its encoder, and would no longer load." for other in trained)
-    runs = (run for run in store.list() if key in run.models)
+    runs = (run for run in store.list() if key in map(parent_key, run.models))
     found += (f"Run {run.id} ({run.title}) used it. Its report stays, but it cannot ask it again." for run in runs)
     if settings.default_model.strip().lower() == key or key in settings.load_order:
         found.append("The settings name it (DEFAULT_MODEL, LOAD_ORDER), and must be changed too.")

@@ -89,9 +89,9 @@ def save_policy(
 ) -> Policy:
     """With its own copy of each model that the lab trained."""
     check_name(settings, policy.name)
-    policies, trained = PolicyStore(settings), trained_folders(settings)
+    policies = PolicyStore(settings)
     keeping = policies.keeping_for(policy.name, audit_rate, audit_days)
-    return policies.save(policy, replace, keeping, {key: trained[key] for key in policy.models if key in trained})
+    return policies.save(policy, replace, keeping, trained_folders(settings, policy.models))
 
 
 def describe(policy: Policy, url: str, settings: Settings) -> DescribedPolicy:
