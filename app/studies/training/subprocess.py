@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO, Any, TypeVar
 
 from ...errors import LabError, explain
+from ...process import tune_process
 from ...stopping import check_stop
 from ..jobs import Progress
 
@@ -57,6 +58,7 @@ def _follow(reports: IO[bytes], progress: Progress) -> Any:
 
 def _work_for_parent() -> None:
     """Reports come at a steady pace whatever the work is doing, because the parent looks for a stop at each."""
+    tune_process()
     reports = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what a library prints must not reach the parent
     latest: list[tuple[str, float, float]] = [("Starting", 0, 0)]

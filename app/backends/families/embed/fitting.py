@@ -12,7 +12,7 @@ from .encoder import Encoder
 from .fields import Embedding
 from .head import Head, familiarity, logits_of
 from .names import moved_towards, name_texts, says_something
-from .ridge import Ridge, fit_plain_ridge, fit_ridge
+from .ridge import fit_plain_ridge, fit_ridge
 from .space import Space, fit_space
 from .threads import one_thread
 
@@ -62,22 +62,19 @@ def fit_head(
         return Fit(Head(question, Space(1, {}), ridge, temperature, None, cannot_judge), targets)
 
     space = fit_space(examples, targets)
-    points = space.points(examples)
-    name_points = np.pad(names[named] * np.float32(space.whole), ((0, 0), (0, points.shape[1] - names.shape[1])))
+    points = _with_names(space.points(examples), names[named] * np.float32(space.whole))
+    all_targets = np.vstack([targets, name_targets[named]])
     prior = _prior(names, len(examples) / len(names)) * np.float32(is_named_choice / space.whole)
-
-    def fit(rows: Ints, penalties: Sequence[float], most: int) -> Ridge:
-        taught = np.vstack([points[rows], name_points]), np.vstack([targets[rows], name_targets[named]])
-        return fit_ridge(*taught, prior, penalties, most)
 
     folds = assign_folds(range(len(examples)), targets.argmax(1)) if folds is None else folds
     scores = np.zeros((len(examples), len(_PENALTIES), len(texts)), np.float32)
     nearest = np.zeros(len(examples), np.float32)
     for fold in np.unique(folds):
         report(fold / (FOLDS + 2))
-        tested, taught = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
-        if len(taught) or named.any():
-            found, nearest[tested] = fit(taught, _PENALTIES, _MOST_CENTRES_IN_A_FOLD).score(points[tested])
+        tested = np.flatnonzero(folds == fold)
+        if len(taught := np.delete(np.arange(len(points)), tested)):
+            ridge = fit_ridge(points[taught], all_targets[taught], prior, _PENALTIES, _MOST_CENTRES_IN_A_FOLD)
+            found, nearest[tested] = ridge.score(points[tested])
             scores[tested] = found.reshape(len(tested), len(_PENALTIES), -1)
 
     report(FOLDS / (FOLDS + 2))
@@ -85,9 +82,14 @@ def fit_head(
     best, temperature = _best_penalty(scores[in_scope], targets[in_scope])
     familiar = familiarity(scores[:, best], nearest)
     floor = fit_floor(familiar[is_right(scores[:, best], targets)], familiar[~in_scope])
-    ridge = fit(np.arange(len(examples)), [_PENALTIES[best]], MOST_CENTRES)
+    ridge = fit_ridge(points, all_targets, prior, [_PENALTIES[best]], MOST_CENTRES)
     out_of_fold = softmax(logits_of(scores[:, best]) / temperature)
     return Fit(Head(question, space, ridge, temperature, floor, cannot_judge), out_of_fold)
+
+
+def _with_names(points: Floats, names: Floats) -> Floats:
+    """A name has no fields, and so stands at their mean."""
+    return np.vstack([points, np.pad(names, ((0, 0), (0, points.shape[1] - names.shape[1])))])
 
 
 def _prior(names: Floats, rows_an_option: float) -> Floats:

@@ -25,7 +25,7 @@ class EmbedTrainer(Trainer):
     def __init__(self, data: TrainingSet, settings: Settings, encoder: str = "") -> None:
         if len(data.tasks) > MOST_QUESTIONS:
             raise InputError(f"It learns up to {MOST_QUESTIONS} questions, and the rows ask {len(data.tasks):,}.")
-        self._data, self._settings = data, settings
+        self._data, self._settings = data, settings.model_copy(update={"precision": ""})  # never a rounded encoder
         self._repo = encoder or choose_encoder(data.states)
         self.title = f"embed on {self._repo.rstrip('/').rpartition('/')[2]}"
         self._result: TrainedModel | None = None
