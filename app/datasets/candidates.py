@@ -1,5 +1,6 @@
 """Columns compete for a part by score. The best is taken if it leads clearly, and otherwise the user is asked."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -7,7 +8,7 @@ from typing import Literal, NamedTuple
 from ..errors import InputError, quoted
 from .columns import Column, Columns
 from .labels import cell_labels
-from .names import listed
+from .names import MAX_NAME_CHARS, listed
 
 # Scores. What the name says counts most, once the cells allow the part at all.
 CERTAIN, FAMILIAR, HINTED, FLAGGED, POSSIBLE, DOUBTFUL = 10, 7, 6, 5.5, 3, 1
@@ -46,18 +47,15 @@ def clear_best(scored: list[Scored], least: float) -> list[Column]:
 def ask(columns: Columns, part: Part, scored: list[Scored]) -> Unclear:
     ranked = sorted(scored, key=lambda each: -each.score)[:_MAX_CANDIDATES]
     candidates = [Candidate([column.name for column in each.columns], _examples(each.columns[0])) for each in ranked]
-    lines = (
-        f"\n  {listed(each.columns)}: {', '.join(quoted(text, 40) for text in each.values)}" for each in candidates
+    lines = "".join(
+        f"\n  {listed(each.columns)[:MAX_NAME_CHARS]}: {', '.join(quoted(text, 40) for text in each.values)}"
+        for each in candidates
     )
-    first = ",".join(candidates[0].columns)
-    example = f"--{part.replace('_', '-')} " + (
-        first if first.replace(",", "_").replace(".", "_").isidentifier() else f'"{first}"'
-    )
+    first = ",".join(candidates[0].columns)[:MAX_NAME_CHARS]
+    argument = first if re.fullmatch(r"[\w,.]+", first) else f'"{first}"'
     what, more = ("the text", "") if part == "text_column" else ("the right answers", ", or none")
-    message = (
-        f"Which column of {columns.table.name} holds {what}?{''.join(lines)}\nChoose one, or several{more} ({example})."
-    )
-    return Unclear(message, part, candidates)
+    fix = f"Choose one, or several{more} (--{part.replace('_', '-')} {argument})."
+    return Unclear(f"Which column of {columns.table.name} holds {what}?{lines}\n{fix}", part, candidates)
 
 
 def _examples(column: Column) -> list[str]:

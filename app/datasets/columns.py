@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 
 from ..decisions import Json, as_text
 from ..errors import InputError, unknown
 from .dates import is_date
-from .formats import check_size
-from .names import VOTE_WORDS, fold, number, words
+from .formats import MAX_COLUMNS, check_size
+from .names import MAX_NAME_CHARS, VOTE_WORDS, fold, number, words
 from .options import Names
 from .tables import Table
 
@@ -45,16 +45,20 @@ class Column:
     def words(self) -> list[str]:
         return words(self.name) if self.named else []
 
+    @property
+    def last_name(self) -> str:
+        return self.name.removeprefix(f"{self.parent.name}.") if self.parent else self.name
+
     @cached_property
     def key(self) -> str:
-        """The last part of the name, for comparing with familiar ones."""
-        return fold(self.name.removeprefix(f"{self.parent.name}.") if self.parent else self.name)
+        """For comparing with familiar names."""
+        return fold(self.last_name)
 
     @cached_property
     def mean_words(self) -> float:
-        text = " ".join(text[:500] for text in self.texts[:: len(self.texts) // 100 + 1])
-        count = len(text.split()) + len(_WIDE_LETTER.findall(text)) / 2
-        return count / max(1, len(self.texts[:: len(self.texts) // 100 + 1]))
+        some = _spread(self.texts, 100)
+        text = " ".join(text[:500] for text in some)
+        return (len(text.split()) + len(_WIDE_LETTER.findall(text)) / 2) / max(1, len(some))
 
     @cached_property
     def holds_dates(self) -> bool:
@@ -91,7 +95,7 @@ class Column:
         return [self.parent, *self.parent.ancestors] if self.parent else []
 
     def _mostly(self, test: Callable[[str], object]) -> bool:
-        some = self.texts[:: len(self.texts) // 30 + 1]
+        some = _spread(self.texts, 30)
         return sum(bool(test(text)) for text in some) > 0.7 * len(some)
 
 
@@ -99,7 +103,7 @@ class Columns(list[Column]):
     def __init__(self, table: Table) -> None:
         self.table = table
         for column in _own_columns(table):
-            self.extend(_with_inner(column))
+            self.extend(islice(_with_inner(column), MAX_COLUMNS + 1))
             check_size(table.name, columns=len(self))
 
     def inside(self, parent: Column) -> list[Column]:
@@ -139,6 +143,10 @@ def is_blank(cell: Json) -> bool:
     return not cell.strip() if isinstance(cell, str) else cell is None or cell == [] or cell == {}
 
 
+def _spread(cells: list[Json], most: int) -> list[Json]:
+    return cells[:: len(cells) // most + 1]
+
+
 def _own_columns(table: Table) -> Iterator[Column]:
     """Short cells under a name that is repeated, as Jira exports labels, are one column of lists."""
     header = table.columns if table.header is None else list(map(str.strip, table.header))
@@ -159,13 +167,13 @@ def _own_columns(table: Table) -> Iterator[Column]:
 
 def _column(name: str, cells: list[Json], named: bool) -> Column:
     filled = [cell for cell in cells if cell or cell == 0]
-    sample = [cell for cell in filled[:: len(filled) // _SAMPLE_ROWS + 1] if not is_blank(cell)]
+    sample = [cell for cell in _spread(filled, _SAMPLE_ROWS) if not is_blank(cell)]
     return Column(name, cells.__getitem__, len(cells), sample, len(filled) / len(cells), named=named)
 
 
 def _with_inner(column: Column) -> Iterator[Column]:
     yield column
-    if column.holds_objects and column.name != "questions":
+    if column.holds_objects and column.name != "questions" and len(column.name) <= MAX_NAME_CHARS:
         opened = list(map(_opened, column.sample))
         keys = dict.fromkeys(chain.from_iterable(map(_keys, opened)))
         for key in keys if len(keys) <= _MAX_KEYS else ():

@@ -1,7 +1,9 @@
 """From a path to bytes, and from bytes to text or JSON. Every file that the lab reads comes through here."""
 
 import codecs
+import io
 import re
+from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -71,6 +73,10 @@ def _detect(data: bytes, name: str) -> str:
 
 def read_text(data: bytes, name: str) -> str:
     return decode(data, name).text
+
+
+def lines_of(text: str) -> Iterator[str]:
+    return (line.rstrip("\n") for line in io.StringIO(text, newline=None))
 
 
 def unfenced(text: str) -> str:

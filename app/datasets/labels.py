@@ -45,18 +45,18 @@ class Labels:
     def counts(self) -> dict[str, int]:
         return count_labels(chain.from_iterable(filter(None, self.rows)))
 
+    @cached_property
+    def folded(self) -> dict[tuple[str, ...], set[str]]:
+        return {row: set(map(fold, row)) for row in set(self.rows) if row is not None}
+
 
 def read_labels(column: Column, cells: list[Json], numbers: list[int], known: Collection[str], keep: bool) -> Labels:
     """`known` are folded labels to be taken as they stand, and `keep` says the same of every mark for missing."""
     labels = Labels(column, cell_labels(column, cells))
-    if column.holds_votes and (
-        tied := [
-            n
-            for n, cell, row in zip(numbers, cells, labels.rows, strict=True)
-            if cell and row is None and isinstance(cell, list)
-        ]
-    ):
-        labels.notes.append(f"No label, as no answer has a majority: {rows_listed(tied)}.")
+    if column.holds_votes:
+        votes = zip(numbers, cells, labels.rows, strict=True)
+        if tied := [at for at, cell, row in votes if cell and row is None and isinstance(cell, list)]:
+            labels.notes.append(f"No label, as no answer has a majority: {rows_listed(tied)}.")
     if separator := _separator(column, set(filter(None, labels.rows)), known):
         labels.rows = [row and _split(row, separator) for row in labels.rows]
     if not keep:
@@ -107,6 +107,15 @@ def _labels_in_text(cell: str) -> Row:
 def is_flags(cell: Json) -> bool:
     """Whether it is an object that says 0 or 1 of each label, as spaCy's `cats` does."""
     return isinstance(cell, dict) and bool(cell) and all(value in (0, 1, None) for value in cell.values())
+
+
+def is_by_name(cell: Json) -> bool:
+    """Whether it is an object of labels, by their questions' names."""
+    return isinstance(cell, dict) and not is_flags(cell)
+
+
+def has_several(row: Row) -> bool:
+    return row is not None and len(row) > 1 and len({*map(fold, row)}) > 1
 
 
 def _majority(cell: Json) -> Row:
@@ -169,7 +178,7 @@ def _drop_missing(labels: Labels, known: Collection[str]) -> None:
 
 def _settle_several(labels: Labels, numbers: list[int]) -> None:
     """A few rows with two labels do not turn a choice into yes-or-no questions."""
-    crowded = [index for index, row in enumerate(labels.rows) if row and len(row) > 1 and len({*map(fold, row)}) > 1]
+    crowded = [index for index, row in enumerate(labels.rows) if has_several(row)]
     says_none = () in labels.rows and (
         len({*labels.rows} - {None, ()}) == 1 or any(map(is_flags, labels.column.sample))
     )
@@ -219,9 +228,8 @@ def typo_notes(counts: dict[str, int]) -> list[str]:
                 alike.setdefault(label, first)
     pairs = (f"{quoted(label)} ({counts[label]:,}×) resembles {quoted(other)}" for label, other in alike.items())
     notes = [f"Perhaps mistyped: {listed(pairs)}."] if alike else []
-    if (rare := [quoted(label) for label, n in counts.items() if n == 1 and label not in alike]) and len(rare) < len(
-        counts
-    ) / 2:
+    rare = [quoted(label) for label, count in counts.items() if count == 1 and label not in alike]
+    if 0 < len(rare) < len(counts) / 2:
         notes.append(f"Used only once, so perhaps mistyped: {listed(rare)}.")
     if max(counts.values()) == 1:
         notes.append("No two rows have the same label, so this may be the wrong column (--label-column).")

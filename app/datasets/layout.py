@@ -7,7 +7,7 @@ from .candidates import NEARLY_EMPTY, Unclear
 from .columns import Column, Columns
 from .dates import read_times
 from .label_columns import guess_labels, is_verdict
-from .labels import is_flags
+from .labels import is_by_name
 from .names import fold
 from .options import NONE, ImportOptions, Names
 from .text_columns import given_text, guess_text
@@ -72,7 +72,7 @@ def _holding_objects(columns: Columns, *candidates: str) -> Column | None:
 
 
 def _is_keyed(column: Column, keyed: Column | None) -> bool:
-    return column is keyed or any(isinstance(cell, dict) and not is_flags(cell) for cell in column.sample)
+    return column is keyed or any(map(is_by_name, column.sample))
 
 
 def _date(columns: Columns, given: str) -> Column | None:

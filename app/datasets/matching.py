@@ -18,9 +18,8 @@ _SCALES = (
 )
 _MAX_LEVELS = 11
 _VERB = re.compile(r"(is|has|needs|contains|mentions|wants|asks|requires) ")
-_LEVEL_NAME = re.compile(
-    r"-?\d+(?:[.,]\d+)?(?![\d.,])|.+?(?=\s*[:=(–—]|\s-\s|$)", re.DOTALL
-)  # "1 star", "low: it can wait"
+# The start of "1 star", or of "low: it can wait".
+_LEVEL_NAME = re.compile(r"-?\d+(?:[.,]\d+)?(?![\d.,])|.+?(?=\s*[:=(–—]|\s-\s|$)", re.DOTALL)
 # Parts of a name that say where a tool keeps an answer, and not what was asked.
 _CONTAINERS = {*VOTE_WORDS, *names("result value choices name assistant messages conversations cats accept")}
 _MEANINGLESS = re.compile(r"label (text|name)|(v|x|col|column|field|unnamed:) ?\d+|y|expected|gold|ground truth")

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+MAX_NAME_CHARS = 500  # of a name that is repeated: in dotted names, in each state, or in a message
 _NUMBER = re.compile(r"[-+]?\d{1,15}(\.\d+|,\d\d?)?(e[-+]\d\d)?")  # "1,000" is not 1, and "1e5" may be a code
 _WORD = re.compile(r"[^\W\d_]+")
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")

@@ -11,10 +11,10 @@ from .dataset import Source
 from .dates import read_times
 from .labels import count_labels, label_text
 from .layout import choose_layout, unread_texts
-from .names import fold, listed, names, number, rows_listed
+from .names import MAX_NAME_CHARS, fold, listed, names, number, rows_listed
 from .options import ImportOptions
 from .references import References
-from .tables import Table
+from .tables import Table, distinct
 
 _TOTALS = names("total totals grand_total sum average summe gesamt")
 
@@ -89,20 +89,20 @@ class CaseReader:
     def _field_names(self) -> list[str]:
         """A program's names are kept as they are. The letter case of a spreadsheet's header means nothing."""
         columns = self.layout.text
-        short = [
-            column.name.removeprefix(f"{column.parent.name}.") if column.parent else column.name for column in columns
-        ]
-        keys = short if self.table.header is None else [" ".join(name.lower().split()) for name in short]
-        return keys if len(set(keys)) == len(keys) else [column.name for column in columns]
+        keys = [column.last_name for column in columns]
+        if self.table.header is not None:
+            keys = [" ".join(key.lower().split()) for key in keys]
+        if len(set(keys)) < len(keys):
+            keys = [column.name for column in columns]
+        return distinct([key[:MAX_NAME_CHARS] for key in keys])
 
     def _rows_with_text(self, states: list[Json]) -> list[int]:
         table = self.table
         if not (rows := [row for row, state in enumerate(states) if state is not None]):
             problem = f"{table.name}: the column {_names(self.layout.text)} is empty in every row."
             raise InputError(f"{problem} Fill it in, or choose another text column (--text-column).", ("text_column",))
-        if blank := [
-            table.numbers[row] for row, state in enumerate(states) if state is None and row not in table.broken
-        ]:
+        blank = [table.numbers[row] for row, state in enumerate(states) if state is None and row not in table.broken]
+        if blank:
             self.notes.append(f"Left out for having no text: {rows_listed(blank)}.")
         if len(rows) > 2 and table.header is not None and _is_total(table.rows[rows[-1]]):
             self.notes.append(f"Left out for being a total: row {table.numbers[rows.pop()]}.")

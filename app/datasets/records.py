@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
-from ..decisions import Json, read_json
+from ..decisions import Json, read_json, write_json
 from ..errors import InputError, quoted
-from .formats import lines_of
-from .names import KNOWN_NAMES, fold, listed, words
+from .files import MAX_BYTES, lines_of, too_large
+from .formats import check_size
+from .names import KNOWN_NAMES, MAX_NAME_CHARS, fold, listed, words
 
 _SPLITS = {"train", "training", "test", "val", "valid", "validation", "dev"}
 _EXAMPLES = ("examples", "patterns", "utterances", "phrases", "training_phrases")
@@ -28,8 +29,10 @@ def json_records(text: str, name: str) -> tuple[Iterable[Record], list[str]]:
     whole = [not _record(number, line, name).problem for number, line in start] if len(start) > 1 else [False]
     if whole[0] or whole[1:] == [True, True]:
         return _sharing_questions(_record(number, line, name) for number, line in chain(start, content)), []
-    rows, notes = _rows_of(read_json(start[0][1] if len(start) == 1 else text, name, nan=True)) if start else ([], [])
-    return (Record(number, row) for number, row in enumerate(chain.from_iterable(map(_examples_in, rows)), 1)), notes
+    if not start:
+        return [], []
+    rows, notes = _rows_of(read_json(start[0][1] if len(start) == 1 else text, name, nan=True), name)
+    return (Record(number, row) for number, row in enumerate(_with_examples_as_rows(rows, name), 1)), notes
 
 
 def _record(number: int, line: str, name: str) -> Record:
@@ -48,12 +51,22 @@ def _sharing_questions(records: Iterable[Record]) -> Iterator[Record]:
         yield record
 
 
-def _examples_in(row: Json) -> list[Json]:
+def _with_examples_as_rows(rows: list[Json], name: str) -> Iterator[Json]:
     """A chat bot's file has an object for each label, with the list of its examples. Each example is a row."""
-    for key in _EXAMPLES if isinstance(row, dict) and not row.keys() & {"text", "state"} else ():
-        if isinstance(examples := row.get(key), list) and examples and all(isinstance(each, str) for each in examples):
-            return [{"text": example} | {name: row[name] for name in row if name != key} for example in examples]
-    return [row]
+    repeated = 0
+    for row in rows:
+        keys = _EXAMPLES if isinstance(row, dict) and not row.keys() & {"text", "state"} else ()
+        if key := next((key for key in keys if _is_list_of_texts(row.get(key))), None):
+            shared = {field: cell for field, cell in row.items() if field != key}
+            if (repeated := repeated + len(row[key]) * len(write_json(shared))) > MAX_BYTES:
+                raise too_large(name)
+            yield from ({"text": example} | shared for example in row[key])
+        else:
+            yield row
+
+
+def _is_list_of_texts(cell: Json) -> bool:
+    return isinstance(cell, list) and bool(cell) and all(isinstance(item, str) for item in cell)
 
 
 def fields_of(row: Json) -> dict[str, Json] | None:
@@ -63,17 +76,18 @@ def fields_of(row: Json) -> dict[str, Json] | None:
     return {"text": row} if isinstance(row, str) else row if isinstance(row, dict) else None
 
 
-def _rows_of(document: Json) -> tuple[list[Json], list[str]]:
+def _rows_of(document: Json, name: str) -> tuple[list[Json], list[str]]:
     if isinstance(document, list):
         return document, []
     if not isinstance(document, dict) or "state" in document or isinstance(document.get("text"), str):
         return [document], []
-    if rows := _from_data_frame(document):
+    if rows := _from_data_frame(document, name):
         return rows, []
     if not (lists := dict(_lists_in(document))):
         return _by_id(document) or [document], []
     largest = max(lists.values(), key=lambda rows: (not isinstance(rows[0], str), len(rows)))
-    alike = {key: rows for key, rows in lists.items() if _shape(rows[0]) == _shape(largest[0])}
+    shape = _shape(largest[0])
+    alike = {key: rows for key, rows in lists.items() if _shape(rows[0]) == shape}
     others = [quoted(key) for key, rows in lists.items() if key not in alike and not isinstance(rows[0], str)]
     notes = [f"Read the rows under {listed(map(quoted, alike))}, and not under {listed(others)}."] if others else []
     if len(alike) == 1:
@@ -82,14 +96,15 @@ def _rows_of(document: Json) -> tuple[list[Json], list[str]]:
     return [{column: key} | (fields_of(row) or {}) for key, rows in alike.items() for row in rows], notes
 
 
-def _from_data_frame(document: dict[str, Json]) -> list[Json]:
+def _from_data_frame(document: dict[str, Json], name: str) -> list[Json]:
     """A table stored column by column, or with its column names apart, as pandas and R write one."""
     names, data, columns = document.get("columns"), document.get("data"), list(document.values())
     if isinstance(names, list) and isinstance(data, list) and all(isinstance(row, list) for row in data):
         return [dict(zip(map(str, names), row, strict=False)) for row in data]
     if all(isinstance(column, dict) and all(map(str.isdecimal, column)) for column in columns):
         indexes = dict.fromkeys(chain.from_iterable(columns))
-        return [{name: column[index] for name, column in document.items() if index in column} for index in indexes]
+        check_size(name, len(indexes), len(columns))
+        return [{key: column[index] for key, column in document.items() if index in column} for index in indexes]
     if all(isinstance(column, list) and len(column) == len(columns[0]) for column in columns):
         has_scalars = any(column and not isinstance(column[0], dict | list) for column in columns)
         if has_scalars and len(columns) > 1 and len(KNOWN_NAMES.intersection(map(fold, document))) >= len(columns) / 3:
@@ -101,6 +116,8 @@ def _lists_in(document: dict[str, Json], path: str = "") -> Iterator[tuple[str, 
     if _by_id(document) and not all(isinstance(cell, list) for row in document.values() for cell in row.values()):
         return
     for key, value in document.items():
+        if len(path) + len(key) > MAX_NAME_CHARS:
+            continue
         if isinstance(value, dict):
             yield from _lists_in(value, f"{path}{key}.")
         elif isinstance(value, list) and value and fields_of(value[0]):

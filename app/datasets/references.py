@@ -1,13 +1,14 @@
 """The questions of a table's rows, and the right answers to them."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from ..decisions import RUN_LIMITS, Json, Question, read_json, write_json
 from ..errors import InputError, quoted, unknown
 from .columns import Column, Columns, is_blank
-from .labels import Labels, Row, is_flags, label_text, read_labels, typo_notes
+from .labels import Labels, Row, has_several, is_by_name, label_text, read_labels, typo_notes
 from .layout import Layout
 from .matching import Matcher, question_about, question_for, question_name, says_too_little
 from .names import fold, listed, rows_listed
@@ -16,6 +17,7 @@ from .questions import questions_from
 
 Questions = Mapping[str, Question]
 _NO_LABELS = "has no column that looks like labels. Choose one (--label-column), or give the questions (--questions)."
+_SEVERAL_LABELS = "It holds several labels. Keep one, or ask a yes-or-no question named after each."
 _OTHER_COLUMN = "Choose another label column (--label-column), or give the questions (--questions)."
 
 
@@ -103,13 +105,11 @@ class References:
 
     def _label_columns(self) -> list[Column]:
         """An object of labels by name stands for its fields."""
-        groups = (
-            self._columns.inside(column)
-            if any(isinstance(c, dict) and not is_flags(c) for c in column.sample[:1])
-            else []
-            for column in self._layout.labels
-        )
-        return [each for column, group in zip(self._layout.labels, groups, strict=True) for each in group or [column]]
+        columns = []
+        for column in self._layout.labels:
+            inside = self._columns.inside(column) if any(map(is_by_name, column.sample[:1])) else []
+            columns += inside or [column]
+        return columns
 
     def _labels(self, column: Column, known: set[str]) -> Labels:
         cells = self._cells(column)
@@ -133,7 +133,8 @@ class References:
         if not found and self._options.questions_optional:
             return {}
         if not found:
-            raise InputError(f"{self._table.name} {_NO_LABELS}", ("label_column",))
+            hint = " It was read as one column (--separator)." * bool(self._table.separator and len(self._columns) == 1)
+            raise InputError(f"{self._table.name} {_NO_LABELS}{hint}", ("label_column",))
         answered: dict[str, tuple[Labels, str | None]] = {}
         questions: dict[str, Question] = {}
         for labels in found:
@@ -186,9 +187,7 @@ class References:
         for labels in (labels for labels in self.labels if labels.counts):
             column = labels.column
             name = by_name.get(fold(column.name)) or by_name.get(fold(question_name(column)))
-            own = {fold(f"{column.name}: {label}"): label for label in labels.counts} | {
-                fold(each): each for each in labels.counts
-            }
+            own = {fold(prefix + label): label for prefix in (f"{column.name}: ", "") for label in labels.counts}
             about = {noul: own[fold(noul)] for noul in nouls if fold(noul) in own and noul not in answered}
             if about and (labels.several or not name):
                 answered |= {noul: (labels, label) for noul, label in about.items()}
@@ -204,27 +203,35 @@ class References:
             self.notes.append(f"No labels were found for {listed(unlabelled)}.")
         return answered
 
+    @cached_property
+    def _askers(self) -> Mapping[str, Sequence[int]]:
+        """By a question's name, the rows that ask it."""
+        if self.shared is not None:
+            return dict.fromkeys(self.shared, range(len(self._rows)))
+        askers: dict[str, list[int]] = {}
+        for index, questions in enumerate(self.questions):
+            for name in questions:
+                askers.setdefault(name, []).append(index)
+        return askers
+
     def _answer(self, name: str, labels: Labels) -> None:
-        for index, (row, questions) in enumerate(zip(labels.rows, self.questions, strict=True)):
-            if row and name in questions:
+        for index in self._askers[name]:
+            if row := labels.rows[index]:
                 try:
-                    if len(row) > 1 and len({*map(fold, row)}) > 1:
-                        raise InputError(
-                            "It holds several labels. Keep one, or ask a yes-or-no question named after each."
-                        )
-                    self._record(index, name, questions[name], row[0])
+                    if has_several(row):
+                        raise InputError(_SEVERAL_LABELS)
+                    self._record(index, name, self.questions[index][name], row[0])
                 except InputError as error:
                     raise self._error(index, labels.column, error) from None
 
     def _answer_whether(self, name: str, labels: Labels, label: str) -> None:
-        folded = {row: set(map(fold, row)) for row in set(labels.rows) if row is not None}
-        for index, row in enumerate(labels.rows):
-            if row is None or name not in self.questions[index]:
+        for index in self._askers[name]:
+            if (row := labels.rows[index]) is None:
                 continue
-            if row and folded[row] <= self._outside.keys():
+            if row and labels.folded[row] <= self._outside.keys():
                 self.out_of_scope[index][name] = row[0]
             else:
-                self.keys[index][name] = "true" if label in folded[row] else "false"
+                self.keys[index][name] = "true" if label in labels.folded[row] else "false"
 
     # Labels by question name, in one cell
 

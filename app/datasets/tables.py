@@ -14,6 +14,7 @@ from .headers import find_header
 from .names import fold
 from .options import ImportOptions
 from .records import Record, fields_of, json_records
+from .text_tables import text_grid
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON_START = re.compile(r"(?:\s*+(?:#|//).*+)*+\s*+(?:\{\s*[\"}]|\[\s*[\[{\"\]])")
@@ -98,7 +99,7 @@ def _from_text(text: str, name: str, suffix: str, options: ImportOptions) -> Tab
             return _from_records(*json_records(text, name), name)
         if kind := _NOT_READ.get(suffix, "HTML or XML" if _MARKUP_START.match(text) else ""):
             raise InputError(f"{name} is {kind}, which the lab does not read. {SAVE_AS_CSV}")
-    return _from_grid(formats.text_grid(text, name, options.separator), name, options.header_row)
+    return _from_grid(text_grid(text, name, options.separator), name, options.header_row)
 
 
 def _from_records(records: Iterable[Record], notes: list[str], name: str) -> Table:
@@ -106,11 +107,11 @@ def _from_records(records: Iterable[Record], notes: list[str], name: str) -> Tab
     found: dict[int, dict[str, Json]] = {}
     broken = {}
     for number, value, problem in records:
-        fields = {"unread": value} if problem else fields_of(value)
-        if problem or fields is None:
+        if problem or (fields := fields_of(value)) is None:
             broken[len(found)] = problem or f"Row {number} of {name} is {quoted(value)}, not an object or a text."
-        found[number] = fields = {"unread": value} if fields is None else fields
-        if not fields.keys() <= columns.keys() or len(found) > formats.MAX_ROWS:
+            fields = {"unread": value}
+        found[number] = fields
+        if not fields.keys() <= columns.keys() or len(found) % 1000 == 0:
             columns.update(dict.fromkeys(fields))
             formats.check_size(name, len(found), len(columns))
     formats.check_size(name, len(found), len(columns))
