@@ -13,7 +13,7 @@ from clevercsv.dialect import SimpleDialect
 from ..errors import InputError, quoted, unknown
 from .files import MAX_BYTES, lines_of
 from .formats import Grid, capped, check_size
-from .names import KNOWN_NAMES, fold
+from .names import KNOWN_NAMES, fold, rows_listed
 
 _ONE_COLUMN = "\uffff"  # csv needs a separator even where there is none
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "bar": "|", "space": " ", "none": _ONE_COLUMN}
@@ -51,27 +51,40 @@ def _start_with_codes(lines: list[str]) -> bool:
 
 def _csv_grid(text: str, name: str, given: str) -> Grid:
     csv.field_size_limit(MAX_BYTES)
-    sample = text[:_SAMPLE_CHARS]
+    sample = text[:_SAMPLE_CHARS].replace("\0", " ")  # to CleverCSV, NUL is the escape character when there is none
     separator, notes = given or _best_dialect(sample, "\t,;|", '"').delimiter, []
     if not given and separator != "\t" and _is_list_of_texts(_rows(sample, separator, '"', strict=False)):
         notes.append(f"Each line is one text, although some hold {quoted(separator)} (--separator).")
         separator = _ONE_COLUMN
     quote = _best_dialect(sample, separator, _possible_quotes(sample, separator)).quotechar or ""
-    return Grid(_split(text, name, separator, quote), tuple(notes), separator)
+    rows = _split(text, name, separator, quote)
+    if separator == "\t" and (joined := [at for at, row in enumerate(rows, 1) if any(map(_holds_rows, row))]):
+        notes.append(f"A quoted cell holds tabs and line breaks, so stray quotes may join rows: {rows_listed(joined)}.")
+    return Grid(rows, tuple(notes), separator)
 
 
 def _best_dialect(sample: str, separators: Iterable[str], quotes: Iterable[str]) -> SimpleDialect:
-    """By CleverCSV's score. Its own candidates lack quoting too, so it takes the lines of a long cell for rows."""
+    """The one whose rows CleverCSV scores as most alike; the first wins a tie.
+
+    Its own detection also tries each separator with no quoting, and so takes the lines of a long cell for rows.
+    """
     dialects = (SimpleDialect(separator, quote, "") for separator, quote in product(separators, quotes))
     return max(dialects, key=lambda dialect: pattern_score(sample, dialect, eps=0))
 
 
 def _possible_quotes(sample: str, separator: str) -> list[str]:
-    """The first wins a tie. Many programs write TSV with no quoting, and then each line is a row."""
-    single, double = (re.search(f"{quote}(?<![^{re.escape(separator)}\r\n].)", sample) for quote in "'\"")
+    def opens_a_cell(quote: str) -> bool:
+        return bool(re.search(f"{quote}(?<![^{re.escape(separator)}\r\n].)", sample))
+
+    if not opens_a_cell('"'):
+        return ["'", '"'] if opens_a_cell("'") else ['"']
+    # Many programs write TSV with no quoting, and then every line is a row.
     lines = filter(str.strip, lines_of(sample[sample.find("\t") :]))
-    plain = separator == "\t" and double and all("\t" in line for line in lines)
-    return ["'"] * bool(single and not double) + ['"'] + [""] * bool(plain)
+    return ['"', ""] if separator == "\t" and sample[0] != '"' and all("\t" in line for line in lines) else ['"']
+
+
+def _holds_rows(cell: str) -> bool:
+    return "\t" in cell and "\n" in cell
 
 
 def _rows(text: str, separator: str, quote: str, strict: bool = True) -> Iterator[list[str]]:

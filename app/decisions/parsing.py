@@ -69,7 +69,10 @@ def _question(fields: Json, limits: Limits) -> Question:
     if (length := len(as_text(instructions))) > limits.question_chars:
         message = f"The instructions have {length} characters; the limit is {limits.question_chars}."
         raise InputError(message, ("instructions",))
-    options = _OPTION_READERS[kind](fields.get("criteria"))
+    criteria = fields.get("criteria")
+    if kind != "noul" and isinstance(criteria, dict | list) and len(criteria) > limits.options:
+        raise InputError(f"It has {len(criteria)} options; the limit is {limits.options}.", ("criteria",))
+    options = _OPTION_READERS[kind](criteria)
     _check_options(options, limits)
     if kind == "noul" and not as_text(instructions).strip() and not any(text for _, text in options):
         raise InputError(
@@ -140,8 +143,6 @@ _OPTION_READERS = {"choice": _choice_options, "score": _score_options, "noul": _
 def _check_options(options: tuple[Option, ...], limits: Limits) -> None:
     if len(options) < 2:
         raise InputError("It needs at least two options.", ("criteria",))
-    if len(options) > limits.options:
-        raise InputError(f"It has {len(options)} options; the limit is {limits.options}.", ("criteria",))
     for key, description in options:
         if not key.strip():
             raise InputError("An option's label is empty.", ("criteria",))
