@@ -1,9 +1,11 @@
 """Whose turn it is on this machine's processors: served calls go before studies."""
 
+import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -12,6 +14,7 @@ R = TypeVar("R")
 QUIET_SECONDS = 0.002  # with no served call for this long, a study goes on
 SLICE_SECONDS = 0.015  # the longest that a study keeps a model that is being served
 SERVED_LATELY_SECONDS = 60
+STUDY_NICENESS = 10
 
 
 class ServedTraffic:
@@ -41,6 +44,8 @@ class ServedTraffic:
     @contextmanager
     def studying(self) -> Iterator[None]:
         """Wait for a pause in served calls, but no longer than the last study batch took, so that no study starves."""
+        if self._ended > float("-inf"):
+            lower_priority()
         deadline = time.perf_counter() + self._last_study_seconds
         while (now := time.perf_counter()) < deadline and self.since(now - QUIET_SECONDS):
             time.sleep(QUIET_SECONDS)
@@ -86,6 +91,13 @@ class ModelLock:
             yield
         finally:
             self._lock.release()
+
+
+def lower_priority() -> None:
+    """Let served calls take this thread's core at once. Only Linux has a priority for each thread."""
+    if sys.platform == "linux":
+        with suppress(OSError):  # it is lower already
+            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), STUDY_NICENESS)
 
 
 def fitting(seconds: float, size: int, took: float) -> int:

@@ -1,4 +1,4 @@
-"""Served calls wait in a bounded queue for each model, and are answered in batches on that model's own thread."""
+"""Served calls wait in a bounded queue for each model, and are answered in batches on that model's own threads."""
 
 import asyncio
 import threading
@@ -33,13 +33,18 @@ class _Call(NamedTuple):
 class ModelQueue:
     """Nobody waits for a batch to fill: a batch is whatever came in while the one before it ran."""
 
-    def __init__(self, lab: Lab, key: str, remote: bool) -> None:
+    def __init__(self, lab: Lab, key: str, remote: bool, thread_safe: bool) -> None:
         self._lab, self._key = lab, key
         # A server takes one decision a call, and ZeroGPU charges each call to its own visitor.
         self._max_batch = 1 if remote or lab.settings.spaces_zero_gpu else MAX_BATCH
         self._batch_size = 1
-        self._idle_threads = REMOTE_CALLS_AT_ONCE if remote else 1
-        self._threads = ThreadPoolExecutor(self._idle_threads, f"serve-{key}")
+        if thread_safe and self._max_batch > 1:
+            from ..engine.threads import one_core_threads
+
+            self._threads, self._idle_threads = one_core_threads(f"serve-{key}")
+        else:
+            self._idle_threads = REMOTE_CALLS_AT_ONCE if remote else 1
+            self._threads = ThreadPoolExecutor(self._idle_threads, f"serve-{key}")
         self._calls: deque[_Call] = deque()
         self._weight = 0
         self._lock = threading.Lock()
@@ -57,7 +62,7 @@ class ModelQueue:
             self._weight += call.weight
             if self._idle_threads:
                 self._idle_threads -= 1
-                self._threads.submit(self._drain)
+                result.get_loop().call_soon(self._threads.submit, self._drain)  # after the calls that came with it
         return result
 
     def _drain(self) -> None:

@@ -37,7 +37,7 @@ class ServedCalls:
         self.recorder = Recorder(PolicyStore(owner.settings))
         owner.on_shutdown.callback(self.recorder.flush)
         self._lab = owner.lab
-        self._queues: dict[tuple[str, bool], ModelQueue] = {}
+        self._queues: dict[tuple[str, bool, bool], ModelQueue] = {}
         self._found: dict[tuple[Role, str, bool], Target] = {}
         self._loads: dict[str, Future[object]] = {}
         self._waiting_for_loads = 0
@@ -100,10 +100,11 @@ class ServedCalls:
             watch.end()
 
     def _queue(self, key: str) -> ModelQueue:
-        remote = self._lab.is_remote(key)
-        if (key, remote) not in self._queues:
-            self._queues[key, remote] = ModelQueue(self._lab, key, remote)
-        return self._queues[key, remote]
+        facts = self._lab.ready_facts(key)
+        kind = key, self._lab.is_remote(key), bool(facts and facts.thread_safe)  # a key can pass to another model
+        if kind not in self._queues:
+            self._queues[kind] = ModelQueue(self._lab, *kind)
+        return self._queues[kind]
 
     def _if_ready(self, found: Policy | str) -> Target | None:
         keys, needed = self._keys(found)

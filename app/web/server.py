@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import logging
 import os
 import signal
 import socket
@@ -17,17 +18,22 @@ import uvicorn
 from fastapi import FastAPI
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from ..backends.scheduling import lower_priority
 from ..errors import InputError, LabError
 from ..lab import Lab
+from ..serving.upkeep import housekeeping
 from ..settings import Settings
 from .app import create_app
 from .context import Context
 from .front import front
 from .guards import Guards
+from .served import ServedCalls
 from .targets import models_to_serve
+from .transport import JoinedWritesProtocol
 
 DRAIN_SECONDS = 25  # docker-compose.yml and Kubernetes wait 30
 SWITCH_SECONDS = 0.001  # how long a served call waits for Python's lock each time that a study holds it; usually 0.005
+YOUNG_OBJECTS = 20_000  # before a garbage collection. At the usual 700, every call in flight is walked many times
 
 
 class _Running(NamedTuple):
@@ -42,6 +48,7 @@ def serve(settings: Settings, port: int, announce: Callable[[str], None], polici
     if on_space and policies_only:
         raise InputError("A Space needs Gradio, so it cannot serve with --policies-only.")
     sys.setswitchinterval(SWITCH_SECONDS)
+    gc.set_threshold(YOUNG_OBJECTS)
     context = Context(_zero_gpu_lab(settings) if settings.spaces_zero_gpu else Lab(settings))
     context.policies_only = policies_only
     gradio = None if on_space or policies_only else _DeferredApp()
@@ -53,16 +60,24 @@ def serve(settings: Settings, port: int, announce: Callable[[str], None], polici
     else:
         app = create_app(context)
         running = _listen(front(app, gradio, settings) if gradio else Guards(app, settings), settings, port)
-    signals: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda number, _: signals.append(number))
+    signals = _catch_signals()
     announce(running.url)
     starter.start()
-    with context.on_shutdown:
+    with context.on_shutdown, housekeeping(context.service(ServedCalls).recorder):
         _wait(lambda: bool(signals), running.thread)
         running.server.should_exit = True
         deadline = time.monotonic() + DRAIN_SECONDS
         _wait(lambda: len(signals) > 1 or time.monotonic() > deadline, running.thread)
+
+
+def _catch_signals() -> list[int]:
+    """The list grows with each SIGTERM or Ctrl-C."""
+    caught: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: caught.append(number))
+    if sys.platform != "win32":  # ZeroGPU's forked worker must still end when it is told to
+        os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
+    return caught
 
 
 def _wait(enough: Callable[[], bool], thread: threading.Thread) -> None:
@@ -75,6 +90,8 @@ def _start_up(context: Context, gradio: "_DeferredApp | None") -> Callable[[], N
     lab, settings = context.lab, context.settings
     first = [] if settings.spaces_zero_gpu else models_to_serve(context)
     others = [] if settings.spaces_zero_gpu or context.policies_only else settings.load_order or lab.order
+    if first and not context.policies_only:
+        lab.on_device(lower_priority)  # before torch starts its own threads from there, which inherit it
     loaders = lab.schedule(first), lab.schedule(key for key in others if key not in first)
 
     def start_up() -> None:
@@ -97,9 +114,15 @@ def _run_then_freeze(step: Callable[[], None]) -> None:
 def _listen(app: ASGIApp, settings: Settings, port: int) -> _Running:
     address = settings.dlab_listen or settings.dlab_bind
     _check_free(address, port)
-    # uvicorn takes uvloop and httptools where they are installed.
-    config = uvicorn.Config(
-        app, address, port, lifespan="off", log_level="warning", access_log=False, ws_max_size=settings.max_body_bytes
+    config = uvicorn.Config(  # its loop is uvloop, wherever that is installed
+        app,
+        address,
+        port,
+        http=JoinedWritesProtocol,
+        lifespan="off",
+        log_level="warning",
+        access_log=False,
+        ws_max_size=settings.max_body_bytes,
     )
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, name="server", daemon=True)
@@ -121,9 +144,13 @@ class _DeferredApp:
         self._life: AsyncExitStack | None = None
 
     def load(self, context: Context) -> None:
-        from .endpoint import mounted
+        try:
+            from .endpoint import mounted
 
-        self._app.set_result(mounted(context))
+            self._app.set_result(mounted(context))
+        except Exception as error:  # the rest of the lab works without it
+            self._app.set_exception(error)
+            logging.getLogger("decisionlab").exception("Gradio did not start")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = await asyncio.wrap_future(self._app)

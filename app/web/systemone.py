@@ -2,13 +2,11 @@
 
 import sys
 from datetime import UTC, datetime
-from functools import lru_cache
 from io import BytesIO
 
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
-from pydantic_core import to_json
 
 from ..decisions import Answer, Decision, Json, Limits, Question, parse_questions, parse_state, read_json
 from ..decisions.answers import USUAL_THRESHOLD
@@ -18,6 +16,7 @@ from ..serving import DEFAULT_ALIAS, Ruling
 from .access import role_of
 from .direct import direct, json_reply
 from .guards import PROTOCOL_BODY_BYTES
+from .repeated_questions import RepeatedQuestions
 from .replies import request_id
 from .served import served_calls
 
@@ -30,6 +29,7 @@ LIMITS = Limits(questions=64, options=255, question_chars=16_000, option_chars=2
 SMALL_BODY_BYTES = 65_536  # parsed on the event loop, and its questions are remembered
 ZSTD_WINDOW_BITS = 23  # the most that HTTP's zstd coding may use (RFC 9659)
 STARTED = datetime.now(UTC).date().isoformat()
+_REPEATED = RepeatedQuestions(LIMITS)
 
 router = APIRouter(prefix="/v1", tags=["Serving"])
 
@@ -73,17 +73,9 @@ def models(request: Request) -> Response:
 
 
 def _parse(text: bytes) -> tuple[Call, Decision]:
-    call = parse_as(Call, read_json(text, "The body"))
-    state = parse_state(call.state)
-    if len(text) > SMALL_BODY_BYTES:
-        return call, Decision(state, parse_questions(call.questions, LIMITS))
-    return call, Decision(state, _remembered_questions(to_json(call.questions)))
-
-
-@lru_cache(maxsize=128)
-def _remembered_questions(text: bytes) -> dict[str, Question]:
-    """A client sends the same questions with every call."""
-    return parse_questions(read_json(text, "The questions"), LIMITS)
+    known = _REPEATED.split(text) if len(text) <= SMALL_BODY_BYTES else None
+    call = parse_as(Call, known[0] if known else read_json(text, "The body"))
+    return call, Decision(parse_state(call.state), known[1] if known else parse_questions(call.questions, LIMITS))
 
 
 def _decoded(body: bytes, encoding: str, limit: int) -> bytes:

@@ -82,7 +82,7 @@ class Bench:
 
     def _steady(self, lab: httpx.Client, key: str) -> str:
         requests = self._requests(lab, key)["/v1/systemone"]
-        call(_port(lab), requests, 1, 0.1)
+        call(_port(lab), requests, STEADY_CALLERS, 0.1)
         load = call(_port(lab), requests, STEADY_CALLERS, self._seconds * self._rounds * 2, EVERY)
         cuts = [1000 * cut for cut in quantiles(load.latencies, n=100)]
         shown = f"median {cuts[49]:.1f} ms, 99th percentile {cuts[98]:.1f} ms"

@@ -6,7 +6,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from decisionlab import Lab
-from decisionlab.web.systemone import zstd
+from decisionlab.decisions import parse_questions, read_json
+from decisionlab.web.repeated_questions import RepeatedQuestions
+from decisionlab.web.systemone import _REPEATED, LIMITS, zstd
 from support.checkpoints import TRUSTED, keyword_model
 from support.helpdesk import DESCRIBED
 from support.server import client
@@ -164,3 +166,26 @@ ANY_JSON = st.recursive(
 def test_no_value_in_any_field_gives_a_server_error(http, field, value):
     body = CALL | ({"questions": {"team": DESCRIBED | {field: value}}} if field in DESCRIBED else {field: value})
     assert http.post("/v1/systemone", content=json.dumps(body)).status_code in (200, 404, 422)
+
+
+ASKED, OTHER = json.dumps({"team": DESCRIBED}), json.dumps({"late": {"type": "noul", "instructions": "läte"}})
+PARTS = st.sampled_from(
+    [
+        *(f'"questions" : {ASKED}', f'"questions":{OTHER}', f'"questions": {ASKED}1', f'"\\u0071uestions": {OTHER}'),
+        *(f'"state": {{"questions": {ASKED}}}', f'"state": {json.dumps(ASKED)}', f'"a\\"questions": {ASKED}'),
+        *('"state": "a"', '"questions": {}', '"questions": 7', '"x": NaN'),
+    ]
+)
+
+
+@settings(max_examples=200)
+@given(st.lists(PARTS, max_size=3))
+def test_remembered_questions_are_the_ones_that_a_plain_parse_finds(parts):
+    text = f"{{{', '.join(parts)}}}".encode()
+    found = [RepeatedQuestions(LIMITS).split(text), _REPEATED.split(text), _REPEATED.split(text)]
+    if any(found):
+        plain = read_json(text, "The body")
+        for fields, questions in found:
+            assert questions == parse_questions(plain["questions"], LIMITS)
+            assert fields | {"questions": None} == plain | {"questions": None}
+    assert all(found) or parts not in ([f'"questions":{OTHER}'], ['"state": "a"', f'"questions" : {ASKED}'])

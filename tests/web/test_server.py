@@ -16,6 +16,7 @@ import httpx
 import pytest
 from gradio_client import Client
 from gradio_client.exceptions import AppError
+from websockets.sync.client import connect
 
 import decisionlab
 from decisionlab import Lab
@@ -162,6 +163,14 @@ def test_policies_only_serves_nothing_else_and_sigterm_finishes_the_calls_in_fli
         process.terminate()
         assert [connection.getresponse().status for connection in connections] == [200] * 100
         assert process.wait(20) == 0
+
+
+def test_replies_arrive_whole_on_a_connection_that_closes_and_on_a_websocket(http):
+    for path in ("/api/health", "/api/demos"):
+        assert httpx.get(http.base_url.join(path), headers={"connection": "close"}).json() == http.get(path).json()
+    with connect(f"ws://{http.base_url.netloc.decode()}/envs/debugml/ws") as websocket:
+        websocket.send(json.dumps({"type": "reset"}))
+        assert json.loads(websocket.recv(20))["type"] == "observation"
 
 
 def test_a_port_in_use_is_one_sentence():
