@@ -106,7 +106,7 @@ def local_models(lab: Lab, keys: Sequence[str]) -> ModelSet:
 
 
 def _described(lab: Lab, key: str, facts: Facts, trained_on: frozenset[int]) -> RunModel:
-    card = lab.status()["models"][key]
+    card = lab.card(key)
     model = RunModel(key, card["name"], card["family"], card["remote"], facts, trained_on, lane="")
     return replace(model, lane=key, host=urlsplit(card["origin"]).netloc) if model.remote else model
 
