@@ -13,7 +13,6 @@ from ...stopping import check_stop
 _MOST_ROWS = 7000
 _NEIGHBOURS, _HOPS = 8, 4
 _ROWS_AN_OPTION = 4 * _NEIGHBOURS  # with fewer, a row's neighbours are mostly of other options
-_SHARPER = 0.85  # than the first head's temperature, since averaging softens the answers
 _CHUNK = 1024
 
 
@@ -37,7 +36,8 @@ def spread(
         shares[: len(examples)] = targets
     shares[shares.sum(1) < 0.5] = 0  # mostly among rows that no option fits
     second = fit_head(encoder, head.question, rows, shares, folds=np.arange(len(rows)) % 2).head
-    return replace(second, temperature=_SHARPER * head.temperature), used
+    # Only the first head was calibrated on real labels.
+    return replace(second, temperature=head.temperature), used
 
 
 def _graph(vectors: Floats) -> csr_array:
