@@ -23,10 +23,11 @@ SKIPPED = -3  # in place of a reference: wrong if it is acted on, and then also 
 
 _FIRST_SHARE = 0.85  # of the risk, for the first proof
 _COVERAGES = np.arange(4, 41) / 40
+_USUAL_MISTAKES = 8  # that the bound allows in a proof of the usual length
 # Where the risk is staked. A calibrated model has most of it where it expects an error of these shares of the bound,
-# though not under a coverage at which evidence would come too slowly. The rest goes to these coverages.
-_STARTS_BY_ERROR, _LEAST_COVERAGE = {0.4: 0.3, 0.8: 0.6}, 0.5
-_STARTS_BY_COVERAGE = {0.25: 0.4, 0.5: 0.3, 0.85: 0.3}
+# though not under a coverage at which evidence would come too slowly. A longer proof can afford a stricter start.
+_STARTS_BY_ERROR, _LEAST_COVERAGE = {0.3: 0.5, 0.7: 0.4}, 0.5
+_STARTS_BY_COVERAGE = {0.25: 0.5, 0.5: 0.25, 0.85: 0.25}  # for the rest
 # The true error rates that are bet on, as shares of the bound, and the share of the wealth on each. The rest of the
 # wealth is on the rate that suits the proof's likely length.
 _BETS = {0.02: 0.03, 0.3: 0.04, 0.55: 0.02, 0.75: 0.01}
@@ -39,6 +40,11 @@ _SURE_ENOUGH = 0.9  # the highest threshold for an answer that cannot hide a pro
 def round_risk(level: float, number: int) -> float:
     """The chance of a false claim that the proof with this number, from 0, may take. They add up to 1 - level."""
     return (1 - level) * (_FIRST_SHARE if number == 0 else (1 - _FIRST_SHARE) / (number * (number + 1)))
+
+
+def usual_labels(max_error: float) -> int:
+    """About what a proof of a good model takes."""
+    return round(_USUAL_MISTAKES / max_error)
 
 
 class Rung(BaseModel):
@@ -82,9 +88,12 @@ class NextStep(NamedTuple):
 
 
 def ladder(
-    model: str, confidence: Floats, max_error: float, harmless: Sequence[str] = (), calibrated: bool = False
+    model: str, confidence: Floats, max_error: float, harmless: Sequence[str] = (), labels: int | None = None
 ) -> list[Rung]:
-    """Placed by the confidences alone. The `harmless` keys can hide no protected label."""
+    """Placed by the confidences alone. The `harmless` keys can hide no protected label.
+
+    `labels` is the proof's likely length. It is given only for a model whose confidence is calibrated.
+    """
     ranking = Ranking(confidence, np.ones(len(confidence), bool))
     if not len(ranking):
         return []
@@ -93,8 +102,11 @@ def ladder(
     acted = ranking.at(thresholds)[0]
     expected, coverage = np.cumsum(1 - ranking.confidence)[acted - 1] / acted, acted / len(confidence)
     stakes = np.zeros(len(thresholds))
-    for ratio, share in _STARTS_BY_ERROR.items() if calibrated else ():
-        stakes[max(_last_within(expected, ratio * max_error), _last_within(coverage, _LEAST_COVERAGE))] += share
+    if labels:
+        shortness = min(1, usual_labels(max_error) / labels)
+        strictest = _last_within(coverage, min(_LEAST_COVERAGE, 2 * shortness))
+        for ratio, share in _STARTS_BY_ERROR.items():
+            stakes[max(strictest, _last_within(expected, ratio * shortness * max_error))] += share
     rest = 1 - stakes.sum()
     for start, share in _STARTS_BY_COVERAGE.items():
         stakes[_last_within(coverage, start)] += rest * share

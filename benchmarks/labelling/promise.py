@@ -22,7 +22,9 @@ def trial(chance: Callable[[Floats], Floats], seed: int) -> tuple[bool, bool]:
     for number in range(_ROUNDS):  # each has new models and new rows
         confidence = {str(key): 1 - 0.4 * random.random(_ROWS) ** 4 for key in range(1 + seed % _CANDIDATES)}
         wrong = {key: random.random(_ROWS) < chance(each) for key, each in confidence.items()}
-        ladders = [ladder(key, each[:_PATIENCE], BOUND, calibrated=key == "0") for key, each in confidence.items()]
+        ladders = [
+            ladder(key, each[:_PATIENCE], BOUND, labels=160 if key == "0" else None) for key, each in confidence.items()
+        ]
         risk = round_risk(0.95, number)
         design = Design(keys=["a", "b"], max_error=BOUND, risk=risk, likely_labels=160, protections=[], ladders=ladders)
         test = SequentialTest(design)

@@ -11,7 +11,7 @@ RARE = Protection(labels=["b"], keys=["b"], max_missed=0.05)
 
 
 def proof(confidence, choice=None, views=None, risk=round_risk(0.95, 0), protections=()):  # noqa: B008
-    rungs = ladder("m", confidence, 0.05, ["b"] if protections else [], calibrated=True)
+    rungs = ladder("m", confidence, 0.05, ["b"] if protections else [], 160)
     fields = {"keys": ["a", "b"], "max_error": 0.05, "likely_labels": 160}
     test = SequentialTest(Design(**fields, risk=risk, protections=list(protections), ladders=[rungs]))
     choice = np.zeros(len(confidence), int) if choice is None else choice

@@ -3,6 +3,7 @@
 Nothing that a person does waits for a model: slow work is in `work`, which a caller or a thread runs step by step.
 """
 
+import math
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +13,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ...analysis import Terms
-from ...analysis.sequential import round_risk
+from ...analysis.sequential import round_risk, usual_labels
 from ...backends.families.embed import choose_encoder, load_encoder
 from ...decisions import Json
 from ...errors import InputError, quoted, unknown
@@ -29,7 +30,6 @@ from .state import NONE_OF_THESE, SKIP, Rename, RoundState, State, check_job, ch
 from .teaching import Fitted, Quality, Teacher, batch_size
 
 _CURVE = "quality"
-_USUAL_MISTAKES = 8  # that the bound would allow in a proof of the usual length
 _FIRST_FIT = 500  # rows read
 
 
@@ -197,7 +197,7 @@ class LabellingJob:
             state.attempts += 1
             # Whoever has taught for long will also prove for long.
             questions = len(state.questions)
-            likely = budget or max(_USUAL_MISTAKES / state.terms.max_error * questions, 0.7 * len(self.log.labels))
+            likely = budget or max(usual_labels(state.terms.max_error) * questions, 0.7 * len(self.log.labels))
             start, since = state.released, self.log.last
             state.rounds.append(
                 RoundState(
@@ -205,7 +205,7 @@ class LabellingJob:
                     edition=state.edition,
                     models=keys,
                     terms=state.terms,
-                    likely_labels=round(likely / questions),
+                    likely_labels=math.ceil(likely / questions),
                     start=start,
                     since=since,
                 )

@@ -1,11 +1,13 @@
 """The loop without the page: a function, a model or a hidden column gives the labels."""
 
 import logging
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack
 
+from ...analysis.sequential import usual_labels
 from ...datasets import EXAMPLE, File, ImportOptions, ReadingKeywords, import_options, read_file, table_format
 from ...decisions import Case, Decision, Json, Question, as_text
 from ...errors import InputError, ModelError, unknown
@@ -25,7 +27,6 @@ Function = Callable[[Json, str, Question], object]
 """Takes a state, and a question's name and itself. Returns a label, None for "none of these", or `SKIP`."""
 
 _MOST_PROOFS = 3
-_WORTH_A_STEP = 150  # labels, at a bound of 5%, where no budget is given
 
 
 @dataclass(frozen=True)
@@ -94,8 +95,8 @@ def _ask(job: LabellingJob, labeller: Labeller, progress: Progress) -> bool:
 
 def proof_budget(budget: int, job: LabellingJob) -> int:
     """What to keep for the proof. A larger budget is for a harder task, where teaching pays for longer."""
-    scale = len(job.state.parsed) * 0.05 / job.state.terms.max_error
-    return round(min(0.8 * budget, 2.4 * scale * (budget / scale) ** 0.77))
+    usual = len(job.state.parsed) * usual_labels(job.state.terms.max_error)
+    return round(min(0.8 * budget, 0.75 * usual * math.pow(budget / usual, 0.77)))
 
 
 def label_with(
@@ -125,7 +126,11 @@ def label_with(
             pass
         found, _ = job.seal()
         rows_left = len(found.rows) - found.used(job.log)
-        if found.coverage or min(left(), rows_left) < _WORTH_A_STEP or attempt == _MOST_PROOFS - 1:
+        if (
+            found.coverage
+            or min(left(), rows_left) < usual_labels(job.state.terms.max_error)
+            or attempt == _MOST_PROOFS - 1
+        ):
             return
         job.teach()
 
@@ -137,7 +142,7 @@ def _is_taught(job: LabellingJob) -> bool:
 
 def _is_worth_proving(job: LabellingJob) -> bool:
     """Until something is certified, and then while the next step is cheap."""
-    worth = _WORTH_A_STEP * 0.05 / job.state.terms.max_error
+    worth = usual_labels(job.state.terms.max_error)
     tests = job.round.tests.values() if job.round else ()
     return any(not test.passed or ((step := test.next_step()) and step.labels <= worth) for test in tests)
 

@@ -131,7 +131,8 @@ def _design(guessed: Items, name: str, confidences: Mapping[str, Floats], state:
         likely_labels=state.likely_labels,
         protections=[each.protection for each in protected],
         ladders=[
-            ladder(key, confidence, terms.max_error, harmless, key == TAUGHT) for key, confidence in confidences.items()
+            ladder(key, confidence, terms.max_error, harmless, state.likely_labels if key == TAUGHT else None)
+            for key, confidence in confidences.items()
         ],
     )
 
