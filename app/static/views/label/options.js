@@ -94,7 +94,7 @@ export function questionsEditor(id, current, action, save) {
     merge.addEventListener("change", () => Object.assign(option, { label: merge.value || option.label }) && redraw());
     const about = h("input", { "aria-label": `Description of ${option.label}`, placeholder: "Description" });
     return h(
-      "div.option-row",
+      "div.edited-option",
       bound(option, "label", h("input", { "aria-label": `Name of ${option.label}` })),
       type === "choice" && bound(option, "description", about),
       merge,
