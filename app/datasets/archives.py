@@ -62,9 +62,12 @@ def _from_zip(data: bytes, name: str, member: str) -> Unpacked:
     if len(chosen) > 1:
         message = f"{name} holds several files: {listed(map(quoted, chosen), 12)}. Choose one (--sheet NAME)."
         raise InputError(message, ("sheet",))
-    if archive.getinfo(chosen[0]).file_size > MAX_BYTES:
+    file = archive.getinfo(chosen[0])
+    if file.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # zipfile unpacks others with no cap
+        raise InputError(f"{name} uses a kind of zip compression that the lab does not read. Unpack it first.")
+    if file.file_size > MAX_BYTES:
         raise _too_much(name)
-    return Unpacked(_capped(archive.open(chosen[0]), name), PurePath(chosen[0]).suffix.lower(), chosen[0])
+    return Unpacked(_capped(archive.open(file), name), PurePath(file.filename).suffix.lower(), file.filename)
 
 
 def _capped(stream: IO[bytes] | io.BufferedIOBase, name: str) -> bytes:

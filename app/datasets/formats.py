@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import date, datetime, time
 from itertools import islice
@@ -97,6 +98,8 @@ def _parquet_rows(data: bytes, name: str) -> Iterator[Json]:
 
     file = parquet.ParquetFile(BufferReader(data))
     _check_parquet_size(data, file.metadata, name)
+    if repeated := [column for column, count in Counter(file.schema_arrow.names).items() if count > 1]:
+        raise InputError(f"{name} has two columns named {quoted(repeated[0])}. Rename one.")
     classes = _class_names(file.schema_arrow.metadata or {})
     unpacked = 0
     for batch in file.iter_batches(batch_size=128, use_threads=False):

@@ -7,9 +7,6 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, product
 from typing import Literal
 
-from clevercsv.detect_pattern import pattern_score
-from clevercsv.dialect import SimpleDialect
-
 from ..errors import InputError, quoted, unknown
 from .files import MAX_BYTES, lines_of
 from .formats import Grid, capped, check_size
@@ -52,24 +49,26 @@ def _start_with_codes(lines: list[str]) -> bool:
 def _csv_grid(text: str, name: str, given: str) -> Grid:
     csv.field_size_limit(MAX_BYTES)
     sample = text[:_SAMPLE_CHARS].replace("\0", " ")  # to CleverCSV, NUL is the escape character when there is none
-    separator, notes = given or _best_dialect(sample, "\t,;|", '"').delimiter, []
+    separator, notes = given or _best_dialect(sample, "\t,;|", '"')[0], []
     if not given and separator != "\t" and _is_list_of_texts(_rows(sample, separator, '"', strict=False)):
         notes.append(f"Each line is one text, although some hold {quoted(separator)} (--separator).")
         separator = _ONE_COLUMN
-    quote = _best_dialect(sample, separator, _possible_quotes(sample, separator)).quotechar or ""
+    _, quote = _best_dialect(sample, separator, _possible_quotes(sample, separator))
     rows = _split(text, name, separator, quote)
     if separator == "\t" and (joined := [at for at, row in enumerate(rows, 1) if any(map(_holds_rows, row))]):
         notes.append(f"A quoted cell holds tabs and line breaks, so stray quotes may join rows: {rows_listed(joined)}.")
     return Grid(rows, tuple(notes), separator)
 
 
-def _best_dialect(sample: str, separators: Iterable[str], quotes: Iterable[str]) -> SimpleDialect:
-    """The one whose rows CleverCSV scores as most alike; the first wins a tie.
+def _best_dialect(sample: str, separators: Iterable[str], quotes: Iterable[str]) -> tuple[str, str]:
+    """The separator and quote whose rows CleverCSV scores as most alike; the first wins a tie.
 
     Its own detection also tries each separator with no quoting, and so takes the lines of a long cell for rows.
     """
-    dialects = (SimpleDialect(separator, quote, "") for separator, quote in product(separators, quotes))
-    return max(dialects, key=lambda dialect: pattern_score(sample, dialect, eps=0))
+    from clevercsv.detect_pattern import pattern_score
+    from clevercsv.dialect import SimpleDialect
+
+    return max(product(separators, quotes), key=lambda pair: pattern_score(sample, SimpleDialect(*pair, ""), eps=0))
 
 
 def _possible_quotes(sample: str, separator: str) -> list[str]:

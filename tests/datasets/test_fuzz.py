@@ -2,17 +2,21 @@
 
 import contextlib
 import gzip
+import io
 import json
 import random
+import tracemalloc
 from dataclasses import asdict
 
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pyarrow import parquet
 
 from decisionlab.analysis import Items
-from decisionlab.datasets import load_cases, preview, read_questions
-from decisionlab.errors import InputError
+from decisionlab.datasets import load_cases, preview, read_questions, read_table, write_table
+from decisionlab.errors import InputError, TooLarge
 from support.decisions import QUESTIONS
 from support.files import as_csv, as_lines, as_parquet, as_workbook, as_zip, records_of
 
@@ -80,3 +84,56 @@ def test_any_text_comes_back_from_any_dialect(texts, separator, encoding):
     rows = [["text", "label"], *([text, "xy"[index % 2]] for index, text in enumerate(texts))]
     cases = load_cases(as_csv(rows, encoding, delimiter=separator), "a.csv").cases
     assert [case.decision.state for case in cases] == texts
+
+
+PIECES = [*"\"',;|\t\r\n\0\x85\uffff é😀", "_x000D_", "\r\n", "1e5", "#N/A", "[]"]
+
+
+@pytest.mark.parametrize(("kind", "rounds"), [("csv", 150), ("tsv", 150), ("jsonl", 50), ("parquet", 20), ("xlsx", 2)])
+def test_a_written_table_reads_back(kind, rounds):
+    rng = random.Random(0)
+    for _ in range(rounds):
+        rows = [[f"a{''.join(rng.choices(PIECES, k=3))}" for _ in range(2)] for _ in range(rng.randint(1, 6))]
+        table = read_table(as_lines(records_of([["text", "note"], *rows])), "in.jsonl")
+        write_table(file := io.BytesIO(), kind, table, {"answer": str}, [("x",)] * len(rows))
+        assert read_table(file.getvalue(), f"out.{kind}").rows == [[*row, "x"] for row in rows]
+
+
+def parquet_of(column):
+    parquet.write_table(pa.table({"text": column}), file := io.BytesIO(), store_schema=False)
+    return file.getvalue()
+
+
+def copies(count, length):
+    return pa.DictionaryArray.from_arrays([0] * count, ["x" * length])
+
+
+@pytest.mark.parametrize(
+    ("name", "make"),
+    [
+        ("rows.parquet", lambda: parquet_of(copies(100, 6_000_000))),
+        ("list.parquet", lambda: parquet_of(pa.ListArray.from_arrays([0, 10_000], copies(10_000, 60_000)))),
+        ("examples.json", lambda: json.dumps([{"examples": ["a"] * 10_000, "body": "x" * 60_000}]).encode()),
+        ("columns.json", lambda: json.dumps({f"c{n}": {n: 1} for n in range(5000)}).encode()),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_small_file_that_stands_for_a_huge_one_is_refused_before_it_grows(name, make):
+    data = make()
+    tracemalloc.start()
+    try:
+        with pytest.raises(TooLarge):
+            read_table(data, name)
+        assert tracemalloc.get_traced_memory()[1] < 2**25
+    finally:
+        tracemalloc.stop()
+    assert pa.default_memory_pool().max_memory() < 2**29
+
+
+def test_a_huge_name_is_not_repeated():
+    name = "n" * 50_000
+    found = preview(as_lines([{"text": "a", name: {f"k{n}": n for n in range(200)}}]), "a.jsonl")
+    assert [column.name for column in found.columns] == ["text", name]
+    with pytest.raises(InputError, match="Which column") as refusal:
+        load_cases(as_lines([{name: 1, "b": 2}] * 3), "a.jsonl")
+    assert len(str(refusal.value)) < 2000

@@ -5,9 +5,11 @@ import json
 import zipfile
 
 import openpyxl
+import pyarrow
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pyarrow import parquet
 
 from decisionlab.datasets import (
     ImportOptions,
@@ -160,6 +162,19 @@ def test_too_many_rows_are_refused(save, monkeypatch):
         read_table(save([*ROWS, BODY[0]]), "file")
 
 
+def test_a_parquet_column_is_not_lost_to_another_of_its_name():
+    parquet.write_table(pyarrow.table([["a"], ["b"]], names=["text", "text"]), data := io.BytesIO())
+    with pytest.raises(InputError, match="two columns named 'text'"):
+        read_table(data.getvalue(), "a.parquet")
+
+
+def test_a_zip_that_could_not_be_measured_is_refused():
+    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_BZIP2) as archive:
+        archive.writestr("a.csv", as_csv(ROWS))
+    with pytest.raises(InputError, match=r"kind of zip compression.*Unpack it"):
+        read_table(data.getvalue(), "a.zip")
+
+
 def test_a_parquet_file_is_measured_as_it_unpacks(monkeypatch):
     monkeypatch.setattr(formats, "MAX_BYTES", 100_000)
     with pytest.raises(TooLarge):
@@ -183,6 +198,12 @@ def test_a_parquet_file_is_measured_as_it_unpacks(monkeypatch):
 def test_a_code_page_is_read_and_named(text, encoding):
     table = read_table(f"id;text;label\n1;{text};card_arrival\n".encode(encoding), "file")
     assert (table.rows[0][1], table.notes[0].startswith("Read as")) == (text, True)
+
+
+@pytest.mark.parametrize("word", ["½", "£5", "m²", "è", "café 5 €", "„gut“ Noël…"])
+def test_a_few_western_characters_among_english_rows_are_read(word):
+    texts = ["Where is my parcel?", f"It said {word} on the box.", "I was charged twice for one order."]
+    assert read_table(as_csv([HEADER, *([text, "a"] for text in texts)], "cp1252"), "file").column(0) == texts
 
 
 def test_what_was_guessed_of_the_format_can_be_set():
@@ -251,6 +272,30 @@ def test_a_few_rows_with_addresses_apostrophes_and_quotes_keep_their_dialect(sep
 def test_letters_of_many_lines_keep_their_dialect(lines):
     rows = [HEADER, *(["Dear all,\n" + "It is late; I am cross\nWhy?\n" * lines, "xy"[n % 2]] for n in range(6))]
     assert read_table(as_csv(rows), "file").rows == rows[1:]
+
+
+@pytest.mark.parametrize("separator", ",;|\t")
+@pytest.mark.parametrize("text", ["Error\n" + "\tat a.b(C.java)\n" * 20 + "Thanks", "a\0"], ids=["trace", "nul"])
+@pytest.mark.parametrize("quoting", [0, 1])
+def test_tabs_and_control_characters_in_cells_keep_their_dialect(separator, text, quoting):
+    rows = [HEADER, *([text, "xy"[n % 2]] for n in range(6)), ["Two\nlines", "x"]]
+    assert read_table(as_csv(rows, delimiter=separator, quoting=quoting), "file").rows == rows[1:]
+
+
+@pytest.mark.parametrize("quoting", [0, 1])
+def test_single_quotes_count_where_no_cell_has_double_ones(quoting):
+    rows = [HEADER, ["Late, again", "x"], ["It's torn", "y"], ["Why?", "x"]]
+    assert read_table(as_csv(rows, quotechar="'", quoting=quoting), "file").rows == rows[1:]
+
+
+def test_a_dialect_in_doubt_is_named():
+    lines = ["text", '"Soon", they said', "It is late", "Why, though?", "No"]
+    table = read_table("\n".join(lines).encode(), "file.txt")
+    assert (table.column(0), "--separator" in table.notes[0]) == (lines[1:], True)
+    with pytest.raises(InputError, match=r"one column.*--separator"):
+        load_cases(b"text:label\nWhere is it:a\nIt is torn:b\n", "file.csv")
+    table = read_table(b'text\tlabel\n"Two\nlines"\ta\n"Open\tb\nTorn by 2"\ta\n', "file.tsv")
+    assert "stray quotes may join rows: row 3" in table.notes[0]
 
 
 def test_a_long_run_that_looks_like_an_address_is_read():

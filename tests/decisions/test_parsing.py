@@ -100,6 +100,11 @@ def test_what_is_not_strict_json_is_refused(text, message):
         read_json(text, "The body")
 
 
+def test_options_are_counted_before_they_are_compared():
+    with pytest.raises(InputError, match="has 50 options; the limit is 40"):
+        parse(choice(["same"] * 50))
+
+
 def test_the_deepest_allowed_nesting_and_paired_surrogates_are_read():
     assert read_json("[" * 32 + "]" * 31 + ",[]]", "")
     assert read_json('"\\ud83d\\ude00"', "") == "😀"
