@@ -74,7 +74,7 @@ def example_notes(data: bytes) -> list[str]:
     return [_EXAMPLE_NOTE] if data == EXAMPLE.read_bytes() else []
 
 
-def demo_dataset(limit: int | None = None, seed: int = 0) -> Dataset:
+def demo_dataset() -> Dataset:
     """The written demos, without those that are generated from the environments."""
     groups = (group for group in _groups().values() if group.about["family"] != _GENERATED_FAMILY)
-    return dataset("demos", [demo.case for group in groups for demo in group.demos], limit, seed, [_DEMOS_NOTE])
+    return dataset("demos", [demo.case for group in groups for demo in group.demos], notes=[_DEMOS_NOTE])

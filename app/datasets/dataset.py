@@ -31,16 +31,8 @@ class Dataset:
     source: Source | None = None  # the demos have none
 
 
-def dataset(
-    name: str,
-    cases: Sequence[Case],
-    limit: int | None = None,
-    seed: int = 0,
-    notes: Sequence[str] = (),
-    source: Source | None = None,
-) -> Dataset:
-    chosen = sample(cases, limit, seed)
-    return Dataset(name, chosen, _hash(chosen), len(cases), list(notes), source)
+def dataset(name: str, cases: Sequence[Case], *, notes: Sequence[str] = (), source: Source | None = None) -> Dataset:
+    return Dataset(name, list(cases), _hash(cases), len(cases), list(notes), source)
 
 
 def sample(cases: Sequence[Case], limit: int | None, seed: int = 0) -> list[Case]:

@@ -3,8 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
-from itertools import islice, product
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Literal
 
 from ..errors import InputError, quoted, unknown
@@ -60,7 +60,7 @@ def _csv_grid(text: str, name: str, given: str) -> Grid:
     return Grid(rows, tuple(notes), separator)
 
 
-def _best_dialect(sample: str, separators: Iterable[str], quotes: Iterable[str]) -> tuple[str, str]:
+def _best_dialect(sample: str, separators: str, quotes: Sequence[str]) -> tuple[str, str]:
     """The separator and quote whose rows CleverCSV scores as most alike; the first wins a tie.
 
     Its own detection also tries each separator with no quoting, and so takes the lines of a long cell for rows.
@@ -68,7 +68,8 @@ def _best_dialect(sample: str, separators: Iterable[str], quotes: Iterable[str])
     from clevercsv.detect_pattern import pattern_score
     from clevercsv.dialect import SimpleDialect
 
-    return max(product(separators, quotes), key=lambda pair: pattern_score(sample, SimpleDialect(*pair, ""), eps=0))
+    dialects = {(sign, quote): SimpleDialect(sign, quote, "") for sign in separators for quote in quotes}
+    return max(dialects, key=lambda pair: pattern_score(sample, dialects[pair], eps=0))
 
 
 def _possible_quotes(sample: str, separator: str) -> list[str]:
