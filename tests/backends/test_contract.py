@@ -39,7 +39,8 @@ def test_takes_every_shape_of_state_and_question(tiny_lab, key, state):
     }
     answers = ask(tiny_lab, key, state, questions)["answers"]
     assert list(answers["bare"]["probs"]) == ["10", "2", "card_arrival"]
-    assert [answer["flags"] for answer in answers.values()] == [[]] * 5
+    kinds = [[flag["kind"] for flag in answer["flags"]] for answer in answers.values()]
+    assert kinds == [[] if state else ["empty_state"]] * 5
 
 
 @every_family
@@ -80,7 +81,7 @@ def test_stops_when_asked(tiny_lab, key):
     stop = Stop()
     stop.request()
     with stop.watching(), pytest.raises(Stopped):
-        tiny_lab._slots[key].backend.predict(drift_decisions())
+        tiny_lab._handles[key].backend.predict(drift_decisions())
 
 
 @torch_families
