@@ -45,7 +45,7 @@ class AppWithDirectRoutes(FastAPI):
             if match := route.path_regex.fullmatch(scope["path"]):
                 scope["app"], scope["path_params"] = self, match.groupdict()
                 try:
-                    reply = await route.endpoint(Request(scope, receive))
+                    reply = await route.endpoint(await _with_body(Request(scope, receive)))
                 except LabError as error:
                     reply = error_reply(error, scope["path"])
                 except ClientDisconnect:
@@ -53,3 +53,16 @@ class AppWithDirectRoutes(FastAPI):
                 await reply(scope, receive, send)
                 return
         await super().__call__(scope, receive, send)
+
+
+async def _with_body(request: Request) -> Request:
+    """Starlette reads a body through an async generator, which the event loop must then track and close."""
+    parts, more = [], True
+    while more:
+        message = await request.receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        parts.append(message.get("body", b""))
+        more = message.get("more_body", False)
+    request._body = b"".join(parts)
+    return request

@@ -1,7 +1,6 @@
 """The checks around every route, Gradio's too: who may call, how much they may send, and the browser's rules."""
 
 import asyncio
-import time
 from functools import lru_cache
 from ipaddress import ip_address
 from socket import gethostname
@@ -89,16 +88,22 @@ class _LimitedBody:
     async def __call__(self) -> Message:
         if self._patience is None:
             return await self._receive()
-        started = time.monotonic()
+        loop = asyncio.get_running_loop()
+        started = loop.time()
         try:
-            async with asyncio.timeout(self._patience):
-                message = await self._receive()
+            async with asyncio.timeout(None) as limit:
+                # Most bodies are here already, and then no timer is made.
+                arming = loop.call_soon(limit.reschedule, started + self._patience)
+                try:
+                    message = await self._receive()
+                finally:
+                    arming.cancel()
         except TimeoutError:
             raise Stalled("The data stopped arriving. Check the connection, and send it again.") from None
         size = len(message.get("body", b""))
         self._size += size
         self._check(self._size)
-        earned = size / SLOWEST_BYTES_PER_SECOND - (time.monotonic() - started)
+        earned = size / SLOWEST_BYTES_PER_SECOND - (loop.time() - started)
         self._patience = min(STALL_SECONDS, self._patience + earned) if message.get("more_body") else None
         return message
 

@@ -122,6 +122,7 @@ def _listen(app: ASGIApp, settings: Settings, port: int) -> _Running:
         lifespan="off",
         log_level="warning",
         access_log=False,
+        server_header=False,
         ws_max_size=settings.max_body_bytes,
     )
     server = uvicorn.Server(config)

@@ -44,7 +44,8 @@ class Call(BaseModel):
 @router.post("/systemone", openapi_extra=direct(Call))
 async def system_one(request: Request) -> Response:
     """Answers by a policy or a bare model, each with whether to act on it."""
-    served, encoding = served_calls(request), request.headers.get("content-encoding", "").strip().lower()
+    served = served_calls(request)
+    encoding = dict(request.scope["headers"]).get(b"content-encoding", b"").decode("latin-1").strip().lower()
     text = _decoded(await request.body(), encoding, max(PROTOCOL_BODY_BYTES, served.settings.max_body_bytes))
     call, decision = _parse(text) if len(text) <= SMALL_BODY_BYTES else await run_in_threadpool(_parse, text)
     target = await served.find(request, call.model or DEFAULT_ALIAS)
