@@ -13,7 +13,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from ..analysis.alarm import find_breach
+from ..analysis.alarm import Breach, find_breach
 from ..analysis.certificate import Protection, Rule
 from ..analysis.intervals import share_interval
 from ..analysis.wording import any_of, exact_percent
@@ -268,7 +268,7 @@ class Audits:
         for promise in promises:
             counted, wrong = [case.counted for case in promise.cases], [case.wrong for case in promise.cases]
             if breach := find_breach(counted, wrong, promise.limit, promise.rule.most_at_once or 1, len(promises)):
-                self._policies.raise_alarm(policy.name, _alarm(policy, promise, promise.cases[slice(*breach)]))
+                self._policies.raise_alarm(policy.name, _alarm(policy, promise, breach))
                 return
 
 
@@ -356,14 +356,17 @@ def _tally(promise: _Promise, source: Source) -> Tally:
     )
 
 
-def _alarm(policy: Policy, promise: _Promise, cases: Sequence[_Case]) -> Alarm:
+def _alarm(policy: Policy, promise: _Promise, breach: Breach) -> Alarm:
+    cases = promise.cases[breach.start : breach.stop]
+    first = min(case.row.time for case in cases)
+    good = (case.row.time for case in promise.cases[: breach.start] if case.row.time < first)
     audits, wrong = sum(case.counted for case in cases), sum(case.wrong for case in cases)
     skipped = sum(case.wrong for case in cases if not case.row.labels)
     found = f"version {policy.version} wrong on {wrong:,} of {audits:,} {promise.of}"
     of_them = f" That counts {skipped:,} that were skipped." if skipped else ""
     return Alarm(
         raised=datetime.now(UTC),
-        since=datetime.fromtimestamp(min(case.row.time for case in cases), UTC),
+        since=datetime.fromtimestamp(max(good, default=policy.created.timestamp()), UTC),
         version=policy.version,
         reason=f"The latest audits found {found}, and its bound is {exact_percent(promise.limit)}.{of_them}",
         audits=audits,

@@ -6,11 +6,11 @@ from typing import Self
 from pydantic import AwareDatetime, BaseModel, Field, InstanceOf, computed_field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from ..analysis.certificate import Certificate, NamedQuestion, Rule
+from ..analysis.certificate import Certificate, NamedQuestion, Route, Rule
 from ..analysis.shift import Mix
 from ..analysis.wording import exact_percent, protection_promise
 from ..backends.loading.pins import Pin
-from ..decisions import Json, Question
+from ..decisions import Decision, Json, Question
 
 FORMAT = 2
 MOST_DAYS = 36_500
@@ -45,7 +45,7 @@ class Alarm(BaseModel):
     """Audits have shown that a promise is broken."""
 
     raised: AwareDatetime
-    since: AwareDatetime  # when the first of the calls was made that it rests on
+    since: AwareDatetime  # of the last audited call from before the change
     version: int  # whose audits showed it
     reason: str
     audits: int  # answers, since the change that the test points to
@@ -102,6 +102,16 @@ class Policy(Certificate):
     def promised(self) -> dict[str, Json]:
         """The bound, and the model that it is against where one gave the labels."""
         return vars(self.bound) | ({"labeller": self.labeller} if self.labeller else {})
+
+    def route(self, decision: Decision) -> dict[str, Route]:
+        """Most calls are a text and the policy's own questions, and all those go the same way."""
+        if decision.questions is self.questions and isinstance(decision.state, str):
+            return self._text_routes
+        return super().route(decision)
+
+    @cached_property
+    def _text_routes(self) -> dict[str, Route]:
+        return super().route(Decision("", self.questions))
 
     def successor(self, question: Question) -> Question | None:
         """For a question of another version that this one lacks, the one that has taken its place."""

@@ -8,8 +8,9 @@ def test_a_model_is_trained_on_the_file_on_screen(page):
     page.goto("/#/data")
     page.get_by_label("File", exact=True).set_input_files(write_csv("tickets.csv", tickets(40)))
     page.get_by_label("Model name").fill("Desk model")
-    page.get_by_label("Size").select_option("tiny")
+    page.get_by_label("Learner").select_option("arthur")
+    page.get_by_label("Rows to hold back").fill("8")
     page.get_by_role("button", name="Train", exact=True).click()
-    expect(page.locator(".notice.good")).to_contain_text("8 of the 40 rows are held back")
+    expect(page.locator(".notice.good")).to_contain_text("8 of the 40 rows")
     expect(page.get_by_role("checkbox", name="desk_model")).to_be_visible()
     assert accessibility_faults(page) == []

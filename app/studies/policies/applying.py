@@ -3,6 +3,7 @@
 Answers go to a journal, batch by batch, so memory holds only one batch of them and a second try carries on.
 """
 
+import gc
 import hashlib
 import json
 import logging
@@ -40,6 +41,7 @@ from ...decisions.formatting import percent
 from ...errors import Busy, InputError, ModelError
 from ...files import check_savable, save_file
 from ...lab import Lab
+from ...process import may_tune_process
 from ...serving import Outcome, Policy, PolicyStore
 from ...serving.answering import drive
 from ...serving.recorder import Recorder, new_ticket
@@ -52,7 +54,7 @@ from ..model_set import CallPlan, ModelSet, plan_calls
 from .models import open_policy, reading_for
 
 BATCH_SECONDS = 5.0  # what a kill costs at most
-MAX_BATCH = 512  # rows, for each worker
+MAX_BATCH = 256  # rows, for each worker
 JOURNAL_DAYS = 30
 _COLUMNS: dict[str, type[str] | type[float]] = {"answer": str, "confidence": float, "action": str, "reason": str}
 _NO_TEXT, _FAILED = "The row has no text.", "It could not be answered."
@@ -122,6 +124,8 @@ def apply_to_file(
     check_writable(kind, rows.table)
     progress("Loading the models")
     with open_policy(lab, policy, ray) as models:
+        if may_tune_process():
+            gc.freeze()  # or every full collection would walk the table and the libraries
         return Applying(recorder, policy, models, rows, watch).run(kind, partial(save_file, out), progress, announce)
 
 
