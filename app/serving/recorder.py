@@ -7,8 +7,8 @@ import threading
 import time
 from collections import Counter
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
+from weakref import WeakSet
 
 from ..analysis.shift import OTHER
 from ..decisions import Json, Question
@@ -46,14 +46,21 @@ class _Batch:
 class Recorder:
     def __init__(self, policies: PolicyStore) -> None:
         self.policies = policies
+        self._start_afresh()
+        _recorders.add(self)
+
+    def _start_afresh(self) -> None:
+        self._traffic: Traffic | None = None
         self._batches: dict[int, _Batch] = {}
         self._adding, self._writing = threading.Lock(), threading.RLock()
         self._swept = float("-inf")
         self._warned = False
 
-    @cached_property
+    @property
     def traffic(self) -> Traffic:
-        return Traffic(self.policies)
+        with self._writing:
+            self._traffic = self._traffic or Traffic(self.policies)
+            return self._traffic
 
     def record(self, policy: Policy, ticket: Ticket, state: Json, outcome: Outcome) -> None:
         kept = _kept(policy, ticket, state, outcome) if ticket.lot < policy.keeping.deferred_rate else None
@@ -68,7 +75,6 @@ class Recorder:
                 batch.calls.append(kept)
 
     def _flush_soon(self) -> None:
-        atexit.register(self.flush)
         timer = threading.Timer(FLUSH_SECONDS, self.flush)
         timer.daemon = True
         timer.start()
@@ -78,7 +84,6 @@ class Recorder:
         with self._writing:
             with self._adding:
                 batches, self._batches = self._batches, {}
-                atexit.unregister(self.flush)
             try:
                 for batch in batches.values():
                     self._write(batch)
@@ -95,7 +100,7 @@ class Recorder:
 
     def sweep(self) -> None:
         self._swept = time.monotonic()
-        if (self.policies.root / FILE).exists():
+        if self._traffic or (self.policies.root / FILE).exists():
             self.traffic.sweep()
 
     def _write(self, batch: _Batch) -> None:
@@ -107,6 +112,12 @@ class Recorder:
         if now.created == batch.policy.created:
             counts = {Counted(*key): count for key, count in batch.counts.items()}
             self.traffic.add(now.name, now.version, counts, batch.calls if now.keeping.any else ())
+
+
+_recorders: WeakSet[Recorder] = WeakSet()
+atexit.register(lambda: list(map(Recorder.flush, list(_recorders))))
+if hasattr(os, "register_at_fork"):  # a server's worker has neither its parent's timer nor the use of its connection
+    os.register_at_fork(after_in_child=lambda: list(map(Recorder._start_afresh, _recorders)))
 
 
 def _counted(policy: Policy, ruling: Ruling) -> tuple[str, str, Action]:

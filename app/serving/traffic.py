@@ -1,6 +1,7 @@
 """What policies have answered, in a SQLite file of its own: counts, and the few calls whose text is kept."""
 
 import json
+import os
 import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -95,7 +96,8 @@ class KeptCall(NamedTuple):
 class Traffic:
     def __init__(self, policies: PolicyStore) -> None:
         self.policies = policies
-        self.db = Database(policies.root / FILE, _SCHEMA)
+        read_only = policies.root.exists() and not os.access(policies.root, os.W_OK)  # it then counts until it exits
+        self.db = Database(None if read_only else policies.root / FILE, _SCHEMA)
         self.db.rows("PRAGMA secure_delete=ON")  # a deleted text is overwritten
         self._shrunk = False
 

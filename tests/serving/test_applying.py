@@ -12,8 +12,13 @@ from decisionlab.cli import app
 from decisionlab.datasets import read_table
 from decisionlab.errors import InputError
 from decisionlab.studies.policies import applying
+from support.asking import trusting_lab
+from support.checkpoints import keyword_model
+from support.mock_http import Reply, mock_server
+from support.providers import jev, list_server
 from support.scripted import row, scripted_lab, sure_rows, write_rows
 from support.server import client, wait_until
+from support.tickets import write_tickets
 
 
 @pytest.fixture
@@ -137,3 +142,20 @@ def test_the_gate_takes_a_policy(lab):
     policy = decisionlab.policy("desk", lab=lab)
     policy.audit({"id": one.id, "label": "no"} for one in policy.decide_many(["all=yes:1"] * 10))
     assert "defers everything" in gate(["yes"] * 99)[1]
+
+
+def test_a_cascade_s_server_that_is_down_holds_up_only_what_reaches_it(tmp_path):
+    keyword_model(tmp_path / "models/near", window=4)
+    easy = [(f"{team} ticket {n}", team) for n in range(100) for team in ("billing", "login")]
+    hard = [(f"this long ticket {n} is about {team}", team) for n in range(100) for team in ("billing", "login")]
+    with mock_server(jev) as hosted:
+        list_server(hosted.url)
+        run_id = decisionlab.run(write_tickets(rows=easy + hard), "near,far", lab=trusting_lab())["run_id"]
+        decisionlab.deploy(run_id, "desk", cascade=True)
+        file = write([["text"], ["login ticket 900"], ["this long ticket 900 is about login"]])
+        assert decisionlab.apply("desk", file, "out.csv", lab=trusting_lab()).acted == 2
+        hosted.respond = lambda _: Reply({}, 401)
+        http, local = client(trusting_lab()), decisionlab.policy("desk", lab=trusting_lab())
+        for [state], action in zip(read(file).rows, ("act", "defer"), strict=True):
+            [served] = http.post("/api/policies/desk/decide", json={"state": state}).json()["answers"].values()
+            assert served["action"] == local.decide(state).action == action

@@ -1,5 +1,6 @@
 """Counts, audits, feedback, the alarm and shift warnings, on a model whose answers are written in the states."""
 
+import json
 import os
 import sqlite3
 import time
@@ -10,14 +11,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from typer.testing import CliRunner
 
 import decisionlab
 from decisionlab import Lab
 from decisionlab.analysis.alarm import find_breach
+from decisionlab.cli import app
 from decisionlab.errors import InputError
 from decisionlab.serving import traffic
 from decisionlab.serving.store import PolicyStore
 from decisionlab.serving.upkeep import tell_webhook
+from decisionlab.store import open_store
+from decisionlab.studies.labelling import LabellingJob
 from support.mock_http import Reply, mock_server
 from support.scripted import question, row, scripted_lab, sure_rows, write_rows
 from support.server import client
@@ -298,3 +303,43 @@ def test_the_alarm_is_quick_after_a_good_stretch_and_rarely_false():
     wrong = random.random(1000) < 0.15  # five answers a case that are all right or all wrong are worth no more than one
     assert find_breach([5] * 1000, 5 * wrong, 0.05, most=5) == find_breach([1] * 1000, wrong, 0.05)
     assert find_breach([1] * 1000, wrong, 0.05)
+
+
+def test_the_commands_audit_stop_resume_and_roll_back(lab):
+    def command(*arguments, typed=""):
+        done = CliRunner().invoke(app, ["policies", *arguments], input=typed, catch_exceptions=False)
+        return done.exit_code, done.output
+
+    deployed(lab)
+    policy = deployed(lab, replace=True)
+    policy.decide_many([call("no") for _ in range(8)])
+    policy.health()
+    said = command("audit", "desk", typed="?\nno\n-\n!\nno\nno\nno\nno\n\n")[1]
+    assert all(part in said for part in ("yes, no", "now defers everything", "Labelled 7; 1 are waiting"))
+    assert command("status", "desk")[0] == 1 and "stopped" in command("list")[1]
+    assert "does not act" in command("rollback", "desk")[1]
+    assert "acts again" in command("resume", "desk")[1]
+    assert "keeps no text" in command("keep", "desk", "--audit-days", "0")[1]
+    assert command("export", "desk")[0] == command("import", "desk.policy.zip", "--name", "twin")[0] == 0
+    assert [each["health"]["condition"] for each in json.loads(command("list", "--json")[1])] == ["acting"] * 2
+
+
+def test_only_fresh_random_calls_may_prove_a_renewal(lab):
+    policy, http = deployed(lab, audit_rate=0.5), client(lab)
+    policy.decide_many([f"old {call()}" for _ in range(100)])
+    assert "fresh calls" in http.post("/api/policies/desk/renewal", json={}).json()["error"]
+    policy.audit({"id": each.id, "label": "yes"} for each in policy.audits(100))
+    answered = policy.decide_many([call("other", confidence=confidence) for confidence in (0.99, 0.6) * 250])
+    for one in answered[:40]:
+        policy.feedback(one.id, label="no", state="volunteered")
+    assert label_truly(policy, 12).alarm
+    job_id = http.post("/api/policies/desk/renewal", json={"new_labels": ["maybe"]}).json()["job_id"]
+    drawn = {one for (one,) in policy.traffic.db.rows("SELECT id FROM calls WHERE kind = 'audit'")}
+    with open_store(lab.settings) as store:
+        job = LabellingJob(lab, store, job_id)
+        proving = range(job.state.traffic)
+        assert job.state.parsed["q"].keys == ("yes", "no", "other", "maybe")
+        assert {job.pool.cases[at].id for at in proving} < drawn
+        assert sum(job.pool.cases[at].decision.state.startswith("old") for at in proving) <= 1
+        assert "no" not in {given.value for (at, _), given in job.log.labels.items() if at in proving}
+        assert "volunteered" in [case.decision.state for case in job.pool.cases]
