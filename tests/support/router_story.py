@@ -31,11 +31,11 @@ def audit(limit):
 def renew(encoder, die_after):
     asked = []
 
-    def person(state, _name, question):
+    def person(state, _name, _question):
         if len(asked) == int(die_after):
             speak_and_die(len(asked))
         asked.append(state)
-        return truth(state) if truth(state) in question.keys else None
+        return truth(state)
 
     renewed = decisionlab.renew("desk", person, budget=400, encoder=encoder)
     return renewed.model_dump() | {"asked": len(asked)}

@@ -28,8 +28,10 @@ from ...serving.local import LocalPolicy
 from ...stopping import check_stop
 from ...store import Store, open_store
 from ..jobs import Progress, silent
-from ..labelling import LabellingJob, Setup, finish, jobs, label_with, start
-from ..labelling.loop import Function, choose_labeller
+from ..labelling import SKIP, LabellingJob, Setup, finish, jobs, label_with, start
+from ..labelling.forms import OptionForm, form_of
+from ..labelling.log import Item
+from ..labelling.loop import Function, Labeller, choose_labeller
 from ..labelling.state import NONE_OF_THESE
 from ..runs.deployment import policy_of, save_policy
 from ..runs.stored import About, load_sample
@@ -75,7 +77,7 @@ def renew(
     progress: Progress = silent,
     **reading: Unpack[ReadingKeywords],
 ) -> OldAgainstNew:
-    """`labeller` is as for `label`. `teach` is a labelled file, such as the one that the model was trained on."""
+    """`labeller` is as for `label`, and may name new labels. `teach` is a labelled file, such as the one that the model was trained on."""
     lab = lab or Lab()
     opened, chosen = LocalPolicy(policy, lab), choose_labeller(lab, labeller, budget, None)
     with open_store(lab.settings) as store:
@@ -83,8 +85,25 @@ def renew(
         if new_labels or teach or encoder or not job_id:
             more = read_dataset(teach, teaching_options(opened, import_options(**reading))).cases if teach else []
             job_id = start_renewal(opened, store, new_labels, more, encoder)
-        label_with(job := LabellingJob(lab, store, job_id), chosen, budget, None, progress)
+        label_with(job := LabellingJob(lab, store, job_id), _adding_options(chosen), budget, None, progress)
         return conclude(lab, store, opened.current, finish(job), deploy, progress)
+
+
+def _adding_options(labeller: Labeller) -> Labeller:
+    """A word that a choice lacks becomes an option while teaching. In a proof, it says that no option fits."""
+
+    def answer(job: LabellingJob, item: Item) -> object:
+        word, question = labeller.answer(job, item), job.state.parsed[item.question]
+        if question.type != "choice" or not isinstance(word, str) or word in (SKIP, NONE_OF_THESE):
+            return word
+        if (key := Matcher(question).find(word)) is not None or job.state.open_round:
+            return key
+        forms = {name: form_of(name, each, {}) for name, each in job.state.parsed.items()}
+        forms[item.question].options.append(OptionForm(label=word))
+        job.set_questions(list(forms.values()))
+        return word
+
+    return replace(labeller, answer=answer)
 
 
 def teaching_options(policy: LocalPolicy, options: ImportOptions) -> ImportOptions:
