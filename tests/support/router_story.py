@@ -37,7 +37,7 @@ def renew(encoder, die_after):
         asked.append(state)
         return truth(state)
 
-    renewed = decisionlab.renew("desk", person, budget=400, encoder=encoder)
+    renewed = decisionlab.renew("desk", person, encoder=encoder)
     return renewed.model_dump() | {"asked": len(asked)}
 
 

@@ -77,7 +77,7 @@ def renew(
     progress: Progress = silent,
     **reading: Unpack[ReadingKeywords],
 ) -> OldAgainstNew:
-    """`labeller` is as for `label`, and may name new labels. `teach` is a labelled file, such as the one that the model was trained on."""
+    """`labeller` is as for `label`, and may name new labels. `teach` is a file of more labelled rows."""
     lab = lab or Lab()
     opened, chosen = LocalPolicy(policy, lab), choose_labeller(lab, labeller, budget, None)
     with open_store(lab.settings) as store:
