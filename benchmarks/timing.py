@@ -20,13 +20,20 @@ class Timing:
         return median(self.seconds)
 
 
-def interleave(calls: Mapping[str, Callable[[], object]], rounds: int, warm_ups: int = 1) -> dict[str, Timing]:
-    """Each call once a round, after `warm_ups` rounds that are not timed. Each round starts with the next in line."""
+def interleave(
+    calls: Mapping[str, Callable[[], object]], rounds: int, warm_ups: int = 1, reset: Callable[[], object] | None = None
+) -> dict[str, Timing]:
+    """Each call once a round, after `warm_ups` rounds that are not timed. Each round starts with the next in line.
+
+    `reset` runs before every call, and is not timed.
+    """
     timings = {name: Timing() for name in calls}
     names = list(calls)
     for number in range(-warm_ups, rounds):
         first = number % len(names)
         for name in names[first:] + names[:first]:
+            if reset:
+                reset()
             started = time.perf_counter()
             timings[name].result = calls[name]()
             if number >= 0:

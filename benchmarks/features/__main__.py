@@ -26,8 +26,9 @@ def shown(seconds: float) -> str:
 
 def time_feature(bench: Bench, name: str, rounds: int) -> None:
     workload = WORKLOADS[name]
-    for size, repeats, warm_ups in ((workload.usual, rounds, 1), (workload.usual * 10, 1, 0)):
-        timings = interleave(workload.calls(bench, size), repeats, warm_ups)
+    for size, repeats, warm_ups in ((workload.usual, rounds, int(rounds > 1)), (workload.usual * 10, 1, 0)):
+        reset = bench.delete_runs if workload.afresh else None
+        timings = interleave(workload.calls(bench, size), repeats, warm_ups, reset)
         cells = (shown(timings[interface].median) if interface in timings else "" for interface in INTERFACES)
         row(name, f"{size:,} {workload.unit}", *cells)
 

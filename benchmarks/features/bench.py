@@ -1,6 +1,5 @@
 """One lab, reached in every way that users reach it."""
 
-import json
 import os
 import shutil
 import socket
@@ -19,6 +18,8 @@ from gradio_client import Client
 from playwright.sync_api import Page, sync_playwright
 
 import decisionlab
+from decisionlab.decisions import wire_questions
+from decisionlab.store import open_store
 
 from .inputs import labelled_file
 
@@ -81,6 +82,12 @@ class Bench:
             job = self.http.get(f"/api/jobs/{job['id']}").json()
         return job["result"]
 
+    def delete_runs(self) -> None:
+        """With their predictions, which the next run would reuse."""
+        with open_store(self.lab.settings) as store:
+            for run in store.list():
+                store.delete(run.id)
+
     def visit(self, address: str, only_model: str = "") -> Page:
         self.page.goto("about:blank")
         self.page.goto(f"{self.http.base_url}/#/{address}")
@@ -104,9 +111,9 @@ def open_bench() -> Iterator[Bench]:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         os.environ.update(DLAB_DATA=str(folder / "data"), MODELS_DIR=str(folder / "models"), ENGINE="exact")
+        decisionlab.tune_process()
         lab = decisionlab.Lab()
-        trained = decisionlab.train(labelled_file(folder, 4000, seed=1), folder / "models" / ARTHUR, lab=lab)
-        config = json.loads((Path(trained["folder"]) / "config.json").read_text(encoding="utf-8"))
+        decisionlab.train(labelled_file(folder, 4000, seed=1), folder / "models" / ARTHUR, tier="base", lab=lab)
         lab.require([ARTHUR, NLI])
         http, pid = stack.enter_context(server(f"{ARTHUR},{NLI}"))
         while http.get("/api/status").json()["models"][NLI]["status"] == "loading":
@@ -115,4 +122,4 @@ def open_bench() -> Iterator[Bench]:
         page = browser.new_page(reduced_motion="reduce")
         page.set_default_timeout(600_000)
         gradio = Client(str(http.base_url), verbose=False)
-        yield Bench(folder, lab, http, pid, gradio, page, {"label": config["training"]["questions"][0]})
+        yield Bench(folder, lab, http, pid, gradio, page, wire_questions(lab.questions(ARTHUR)))

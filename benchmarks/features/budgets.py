@@ -60,12 +60,13 @@ def _share_inside(bench: Bench, file: object, key: str) -> str:
     lab = Timed()
     lab.require(key)
     started = time.perf_counter()
-    decisionlab.run(file, key, lab=lab)
+    decisionlab.run(file, key, lab=lab, fresh=True)
     return f"{sum(spent) / 1000 / (time.perf_counter() - started):.0%}"
 
 
 def _peak_memory(bench: Bench, rows: int) -> int:
     command = [sys.executable, "-m", "decisionlab", "run", labelled_file(bench.folder, rows, 2), "--models", ARTHUR]
+    command.append("--fresh")
     process, peak = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL), 0
     while process.poll() is None:
         peak = max(peak, process.memory_info().rss)

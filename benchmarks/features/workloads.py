@@ -75,6 +75,21 @@ def run(bench: Bench, rows: int) -> Calls:
     }
 
 
+def rerun(bench: Bench, rows: int) -> Calls:
+    _stored_run(bench, rows)
+    return run(bench, rows)
+
+
+def compare(bench: Bench, rows: int) -> Calls:
+    a, b = (_stored_run(bench, rows) for _ in "ab")
+    return {
+        "Python": lambda: decisionlab.compare_runs(a, b),
+        "HTTP": lambda: bench.http.get(f"/api/runs/{a}/compare/{b}").raise_for_status(),
+        "CLI": lambda: cli("runs", "compare", a, b),
+        "Page": lambda: bench.visit(f"runs/{a}/compare/{b}").get_by_text("common answers").first.wait_for(),
+    }
+
+
 def verdict(bench: Bench, rows: int) -> Calls:
     run_id, store = _stored_run(bench, rows), open_store(bench.lab.settings)
     return {
@@ -162,38 +177,77 @@ def train(bench: Bench, rows: int) -> Calls:
     def page() -> None:
         _choose_file(bench, rows)
         bench.page.get_by_label("Model name").fill(next(names))
+        bench.page.get_by_label("Learner").select_option("arthur base")
         bench.press("Train")
         bench.page.locator(".notice.good").wait_for()
 
     return {
-        "Python": lambda: decisionlab.train(file, bench.folder / next(names), lab=bench.lab),
-        "HTTP": lambda: bench.job("/api/train", upload=bench.upload(file), name=next(names)),
-        "CLI": lambda: cli("train", file, "--out", bench.folder / next(names)),
+        "Python": lambda: decisionlab.train(file, bench.folder / next(names), tier="base", lab=bench.lab),
+        "HTTP": lambda: bench.job("/api/train", upload=bench.upload(file), name=next(names), tier="base"),
+        "CLI": lambda: cli("train", file, "--out", bench.folder / next(names), "--tier", "base"),
+        "Page": page,
+    }
+
+
+def label(bench: Bench, budget: int) -> Calls:
+    """A whole job by replay. The page and HTTP wait for a person, so benchmarks.labelling times their keys."""
+    file = labelled_file(bench.folder, 2000, UNSEEN)
+    return {
+        "Python": lambda: decisionlab.label(file, replay="label", budget=budget, lab=bench.lab),
+        "CLI": lambda: cli("label", file, "--replay", "label", "--budget", budget),
+    }
+
+
+def _deployed(bench: Bench) -> str:
+    return str(decisionlab.deploy(_stored_run(bench, 2000), "desk", replace=True)["name"])
+
+
+def apply(bench: Bench, rows: int) -> Calls:
+    policy, file, out = _deployed(bench), labelled_file(bench.folder, rows, seed=3), bench.folder / "applied.csv"
+
+    def page() -> None:
+        bench.visit(f"policies/{policy}").get_by_label("File to answer").set_input_files(file)
+        bench.press("Apply")
+        bench.page.get_by_role("link", name="Download the table").wait_for()
+        bench.page.evaluate("localStorage.clear(); sessionStorage.clear()")  # or the next visit shows this result
+
+    return {
+        "Python": lambda: decisionlab.apply(policy, file, out, lab=bench.lab),
+        "HTTP": lambda: bench.job(f"/api/policies/{policy}/apply", upload=bench.upload(file)),
+        "CLI": lambda: cli("apply", policy, file, "--out", out),
         "Page": page,
     }
 
 
 def serve(bench: Bench, calls: int) -> Calls:
-    policy = decisionlab.deploy(_stored_run(bench, 2000), f"policy-{calls}", replace=True)["name"]
-    asked = [{"model": policy, "state": text, "questions": bench.questions} for text, _ in messages(calls, seed=3)]
-    return {"HTTP": lambda: [bench.post("/v1/systemone", **request) for request in asked]}
+    name, texts = _deployed(bench), [text for text, _ in messages(calls, seed=3)]
+    policy = decisionlab.policy(name, lab=bench.lab)
+    return {
+        "Python": lambda: [policy.decide(text) for text in texts],
+        "HTTP": lambda: [bench.post(f"/api/policies/{name}/decide", state=text) for text in texts],
+    }
 
 
 class Workload(NamedTuple):
     calls: Callable[[Bench, int], Calls]
     usual: int
     unit: str
+    afresh: bool = False  # stored predictions would spare it the work
 
 
 WORKLOADS = {
     "decide": Workload(decide, 1, "sentences"),
     "read": Workload(read, 10_000, "rows"),
-    "run": Workload(run, 10_000, "rows"),
+    "run": Workload(run, 10_000, "rows", afresh=True),
+    "rerun": Workload(rerun, 10_000, "rows"),
     "verdict": Workload(verdict, 10_000, "answers"),
+    "compare": Workload(compare, 10_000, "answers"),
     "export": Workload(export, 10_000, "answers"),
     "probes": Workload(probes, 50, "cases"),
     "episodes": Workload(episodes, 20, "seeds"),
     "survey": Workload(survey, 1, "personas"),
     "train": Workload(train, 2_000, "rows"),
+    "label": Workload(label, 100, "labels", afresh=True),
+    "apply": Workload(apply, 10_000, "rows"),
     "serve": Workload(serve, 100, "calls"),
 }
