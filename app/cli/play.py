@@ -31,7 +31,7 @@ def play(
     lab = Lab()
     options = {name.strip(): value.strip() or True for name, _, value in (text.partition("=") for text in option or ())}
     request = {"env": env, "tasks": task, "policies": policy, "options": options, "seeds": seeds}
-    plan = plan_play(request | {"threshold": threshold, "measure": measure, "sweep": sweep}, lab.order)
+    plan = plan_play(request | {"threshold": threshold, "measure": measure, "sweep": sweep}, lab.keys)
     if plan.models:
         load_with_progress(lab, plan.models)
     with open_store(lab.settings) as store:

@@ -98,6 +98,8 @@ def show_comparison(report: Report) -> None:
         say(note, "dim")
     _show_models(report)
     _show_agentic_use(report.models)
+    for variant in report.variants:
+        say(variant.sentence)
     for pair in report.pairs[:MAX_ROWS]:
         say(_pair(pair))
     for kind, slices in ("question", report.questions), ("tag", report.tags):

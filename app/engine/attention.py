@@ -49,6 +49,23 @@ class Blocks:
         return attend(q, k, v, self._bias).flatten(0, 2).index_select(0, self._answers).view(len(qkv), -1)
 
 
+class Whole:
+    """Short sequences of one length, read where they lie."""
+
+    def __init__(self, tokens: Tokens, heads: int, rule: Rule | None = None, reach: int | None = None) -> None:
+        self._shape, self._bias = (tokens.count, tokens.length, 3, heads, -1), None
+        if rule is not None and (reach is None or tokens.length > reach + 1):
+            columns = torch.arange(tokens.length)
+            self._bias = as_bias(rule(columns[None, :, None], columns[None, None]))
+
+    def attend(self, qkv: Tensor, bias: Tensor | None = None, scale: float | None = 1.0) -> Tensor:
+        """From [T, 3 * H * D] to [T, H * D]. `bias` takes the place of the rule."""
+        q, k, v = qkv.view(self._shape).permute(2, 0, 3, 1, 4).unbind()
+        with _switching if _onednn_helps() else nullcontext():  # another thread's switch would change the last bit
+            attended = scaled_dot_product_attention(q, k, v, self._bias if bias is None else bias, scale=scale)
+        return attended.transpose(1, 2).reshape(qkv.shape[0], -1)
+
+
 def attend(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None) -> Tensor:
     """softmax(q k + bias) v, with no scale of its own."""
     if not _onednn_helps() or q.shape[:-1].numel() * k.shape[-2] > MOST_SCORES:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from .attention import Whole
 from .groups import Group, groups, joined
 from .hardware import is_x86
 from .precision import FP32, Precision
@@ -61,10 +62,11 @@ class Bert:
         return tokens.pad(x)
 
     def _bias(self, group: Group) -> Tensor | None:
+        length, key_bias = group.tokens.length, group.tokens.key_bias
         if self._distances is None:
-            return group.key_bias
-        by_distance = self._distances[_buckets(group.length, len(self._distances))].permute(2, 0, 1)[None]
-        return (by_distance if group.key_bias is None else by_distance + group.key_bias).contiguous()
+            return key_bias
+        by_distance = self._distances[_buckets(length, len(self._distances))].permute(2, 0, 1)[None]
+        return (by_distance if key_bias is None else by_distance + key_bias).contiguous()
 
 
 class _Norm:
@@ -98,9 +100,12 @@ class _Layer:
         return self._mlp_norm(x.add_(self._down(self._up(x, "gelu"))))
 
     def _attend(self, qkv: Tensor, group: Group, bias: Tensor | None) -> Tensor:
-        padded = group.pad(qkv).view(group.count, group.length, 3, self._heads, -1)
+        tokens = group.tokens
+        if group.is_short:
+            return Whole(tokens, self._heads).attend(qkv, bias, scale=None)
+        padded = tokens.pad(qkv).view(tokens.count, tokens.length, 3, self._heads, -1)
         q, k, v = padded.permute(2, 0, 3, 1, 4).unbind()  # [B, H, L, D]
-        return group.pack(join_heads(functional.scaled_dot_product_attention(q, k, v, bias)))
+        return tokens.pack(join_heads(functional.scaled_dot_product_attention(q, k, v, bias)))
 
 
 def _bert_name(name: str) -> str:

@@ -1,6 +1,6 @@
 """DeBERTa v2 and v3 as a sequence classifier. Shapes as in tokens.py; Q is the number of columns that ask."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -11,7 +11,7 @@ from transformers.models.deberta_v2.modeling_deberta_v2 import (
     make_log_bucket_position,
 )
 
-from .attention import attend, multiply
+from .attention import Whole, attend, multiply
 from .groups import Group, groups, joined
 from .precision import FP32, Precision
 from .tokens import Tokens, join_heads, split_heads
@@ -44,18 +44,15 @@ class Deberta(nn.Module):
     def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Any:
         tokens = Tokens(attention_mask)
         x = tokens.pack(self.embeddings(input_ids=input_ids, token_type_ids=token_type_ids))
-        together = {group: self._reach(group.length) for group in groups(tokens, by_length=self.quantises)}
+        together = groups(tokens, by_length=self.quantises)
+        reach = self._reach(tokens.length)
         for layer in self.layers[:-1]:
-            shared = layer.key.prepare(x)
-            q, k, v = layer.query(shared), layer.key(shared), layer.value(shared)
-            parts = (one.pack(layer.attend(one.pad(q[one.rows]), k, v, one, reach)) for one, reach in together.items())
-            x = layer.finish(x, joined(parts))
+            x = layer.finish(x, layer.attend_all(layer.project(x).float(), together, reach))
         # The pooler reads the first column alone.
         layer, first = self.layers[-1], x[tokens.at(torch.zeros_like(input_ids[:, :1]))]
-        shared = layer.key.prepare(x)
-        q, k, v = layer.query(first)[:, None], layer.key(shared), layer.value(shared)
-        parts = (layer.attend(q[one.sequences], k, v, one, reach[: one.length]) for one, reach in together.items())
-        pooled = self.pooler(layer.finish(first, joined(parts)[:, 0])[:, None])
+        q, kv = layer.first_query(first)[:, None].float(), layer.project(x).float()
+        attended = joined(layer.attend(q[each.sequences], kv[each.rows], each.tokens, reach) for each in together)
+        pooled = self.pooler(layer.finish(first, attended[:, 0])[:, None])
         return SequenceClassifierOutput(logits=self.classifier(pooled))
 
     def _reach(self, length: int) -> Tensor:
@@ -82,11 +79,11 @@ class _Layer:
         query, key, value = attention.query_proj, attention.key_proj, attention.value_proj
         # The last layer updates one row of each sequence: too few to calibrate on, or to cost anything in fp32.
         asking = FP32 if precision.quantises and depth == 1 else precision
-        if asking is precision:
-            self.query, self.key, self.value = precision.pack_together([query, key, value], "qkv", depth)
-        else:
-            self.query = asking.pack(query, "qkv", depth)
-            self.key, self.value = precision.pack_together([key, value], "qkv", depth)
+        projections = [key, value] if depth == 1 else [query, key, value]
+        weights = torch.cat([each.weight for each in projections]), torch.cat([each.bias for each in projections])
+        self.project = precision.pack(weights, "qkv", depth)
+        if depth == 1:
+            self.first_query = asking.pack(query, "qkv", depth)
         self.out = asking.pack(layer.attention.output.dense, "other", depth)
         self.up = asking.pack(layer.intermediate.dense, "other", depth)
         self.down = asking.pack(layer.output.dense, "other", depth)
@@ -101,19 +98,43 @@ class _Layer:
             for table in tables
         )
 
-    def attend(self, queries: Tensor, keys: Tensor, values: Tensor, group: Group, reach: Tensor) -> Tensor:
-        """Attention of a group's first Q columns, [B, Q, H * D], over its rows of the batch's keys and values."""
-        q, k, v = (
-            split_heads(each.float(), self.heads)
-            for each in (queries, group.pad(keys[group.rows]), group.pad(values[group.rows]))
-        )
-        bias = q.new_empty(*q.shape[:3], group.length)
+    def attend_all(self, qkv: Tensor, together: Sequence[Group], reach: Tensor) -> Tensor:
+        """From [T, 3 * H * D] to [T, H * D]."""
+        if all(group.is_short for group in together):
+            return joined(self._attend_short(qkv, together, reach))
+        width, parts = qkv.shape[1] // 3, list[Tensor]()
+        for group in together:
+            own, tokens = qkv[group.rows], group.tokens
+            if group.is_short:
+                parts += self._attend_short(own, groups(tokens, by_length=True), _within(reach, tokens.length))
+            else:
+                parts.append(tokens.pack(self.attend(tokens.pad(own[:, :width]), own[:, width:], tokens, reach)))
+        return joined(parts)
+
+    def _attend_short(self, qkv: Tensor, together: Sequence[Group], reach: Tensor) -> Iterator[Tensor]:
+        """Every token meets every distance in one product, and each group reads its scores through a skewed view."""
+        q, k = qkv.view(len(qkv), 3, self.heads, -1)[:, :2].permute(1, 2, 0, 3).contiguous()  # [H, T, D]
+        keys, queries = self.position_keys.index_select(0, reach.flip(0)), self.position_queries.index_select(0, reach)
+        by_query, by_key = multiply(q, _by_head(keys, self.heads)), multiply(k, _by_head(queries, self.heads))
+        size = len(reach)
+        for group in together:
+            count, length = group.tokens.count, group.tokens.length
+            strides, first = (length * size, len(qkv) * size, size - 1, 1), group.rows.start * size + size // 2
+            skewed = (count, self.heads, length, length), strides, first
+            bias = by_query.as_strided(*skewed) + by_key.as_strided(*skewed).mT
+            yield Whole(group.tokens, self.heads).attend(qkv[group.rows], bias, self.scale)
+
+    def attend(self, queries: Tensor, keys_values: Tensor, tokens: Tokens, reach: Tensor) -> Tensor:
+        """Attention of the first Q columns, [B, Q, H * D], over keys and values, [T, 2 * H * D]."""
+        q, k, v = (split_heads(each, self.heads) for each in (queries, *tokens.pad(keys_values).chunk(2, -1)))
+        reach = _within(reach, tokens.length)[: tokens.length + q.shape[2] - 1]
+        bias = q.new_empty(*q.shape[:3], tokens.length)
         for rows, scores in _by_distance(q, self.position_keys.index_select(0, reach.flip(0))):
             bias[:, :, rows] = scores
         for columns, scores in _by_distance(k, self.position_queries.index_select(0, reach)):
             bias[:, :, :, columns].add_(scores.mT)
-        if group.key_bias is not None:
-            bias += group.key_bias
+        if tokens.key_bias is not None:
+            bias += tokens.key_bias
         return join_heads(attend(q * self.scale, k, v, bias))
 
     def finish(self, x: Tensor, attended: Tensor) -> Tensor:
@@ -121,14 +142,24 @@ class _Layer:
         return self.mlp_norm(x.add_(self.down(self.up(x, "gelu"))))
 
 
+def _within(reach: Tensor, length: int) -> Tensor:
+    """The distances that a shorter sequence has."""
+    return reach[len(reach) // 2 - length + 1 : len(reach) // 2 + length]
+
+
+def _by_head(table: Tensor, heads: int) -> Tensor:
+    """[distances, H * D] to [H, D, distances]."""
+    return table.view(len(table), heads, -1).permute(1, 2, 0)
+
+
 def _by_distance(x: Tensor, table: Tensor) -> Iterator[tuple[slice, Tensor]]:
     """scores[b, h, i, j] = x[b, h, i] . table[j - i + length - 1, h], for one block of rows i after another.
 
     A block meets only the part of the table in its reach, and a skewed view of that product needs no gather.
     """
-    count, heads, length, width = x.shape
+    count, heads, length, _ = x.shape
     columns = len(table) - length + 1
-    by_head = table.view(-1, heads, width).permute(1, 2, 0)
+    by_head = _by_head(table, heads)
     for start in range(0, length, BLOCK):
         block = x[:, :, start : start + BLOCK].transpose(0, 1)
         rows = block.shape[2]

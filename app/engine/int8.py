@@ -11,7 +11,7 @@ from functools import cache
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from .products import IN_PLACE, OneDnn, Product, Weights
 
@@ -44,13 +44,33 @@ class Int8(Product):
 
     def __call__(self, x: Tensor, then: str = "none") -> Tensor:
         rows = self.prepare(x)
-        step, lowest = rows.view(torch.float32)[..., -2:].split(1, -1)
+        numbers = rows.view(torch.float32)
         y = _multiply(rows[..., :-8], self.weight, self._steps, self._zeros)
-        torch.addcmul(self._bias, y, step, out=y).addcmul_(lowest, self._sums)
+        torch.addcmul(self._bias, y, numbers[..., -2:-1], out=y).addcmul_(numbers[..., -1:], self._sums)
         return IN_PLACE[then](y)
 
     def prepare(self, x: Tensor) -> Tensor:
         return x if x.dtype == torch.uint8 else self._quantiser(x)
+
+    def prepare_normed(self, x: Tensor, norm: nn.Module) -> Tensor:
+        """Centring and smoothing go into the norm's own gain and bias."""
+        if not isinstance(norm, nn.LayerNorm):
+            return self.prepare(norm(x))
+        if (quantiser := self._quantiser).products:
+            quantiser.calibrate(norm(x))
+            quantiser.shift = quantiser.shift if norm.bias is None else quantiser.shift + norm.bias * quantiser.gain
+            quantiser.gain = norm.weight * quantiser.gain
+        return _quantise(torch.layer_norm(x, norm.normalized_shape, quantiser.gain, quantiser.shift, norm.eps))
+
+    def of_gated(self, gate: Product, x: Tensor, factor: Tensor) -> Tensor:
+        """Smoothing goes into the gate's weights, and centring into the gating."""
+        assert isinstance(gate, Int8)
+        if (quantiser := self._quantiser).products:
+            quantiser.calibrate(gate.times(x, factor))
+            gate._steps, gate._sums, gate._bias = (
+                each * quantiser.gain for each in (gate._steps, gate._sums, gate._bias)
+            )
+        return self(_quantise(torch.addcmul(quantiser.shift, gate(x), factor, out=factor)))
 
     def pack(self, centre: Tensor, smoothing: Tensor) -> None:
         shift = torch.from_numpy(np.einsum("nk,k->n", self.weight.numpy(), centre.numpy()))
@@ -64,19 +84,17 @@ class Int8(Product):
 
 
 class _Quantiser:
-    """From [T, K] to bytes, [T, K + 8]. Each row ends with two fp32 numbers: its step and its lowest value."""
+    """The centring and smoothing of an input that several layers may share."""
 
     def __init__(self) -> None:
         self.products: list[Int8] = []  # until they are packed
 
     def __call__(self, x: Tensor) -> Tensor:
         if self.products:
-            self._calibrate(x.flatten(0, -2))
-        rotated = _rotate(torch.addcmul(self._shift, x, self._gain))
-        rows: Tensor = torch.ops.quantized.embedding_bag_byte_prepack.default(rotated)
-        return rows
+            self.calibrate(x.flatten(0, -2))
+        return _quantise(torch.addcmul(self.shift, x, self.gain))
 
-    def _calibrate(self, sample: Tensor) -> None:
+    def calibrate(self, sample: Tensor) -> None:
         """Sums are numpy's, whose order does not depend on the number of threads."""
         centre, smoothing = torch.zeros(sample.shape[1]), torch.ones(sample.shape[1])
         if _calibrating.get() and len(sample) >= _FEWEST_ROWS:
@@ -87,7 +105,7 @@ class _Quantiser:
             smoothing = torch.from_numpy(
                 np.sqrt(_floored(np.linalg.norm(spread, axis=0), 0.5) / _floored(np.sqrt(weights), 0.01))
             )
-        self._gain, self._shift = 1 / smoothing, -centre / smoothing
+        self.gain, self.shift = 1 / smoothing, -centre / smoothing
         while self.products:
             self.products.pop().pack(centre, smoothing)
 
@@ -95,6 +113,12 @@ class _Quantiser:
 def _floored(sizes: np.ndarray, share: float) -> np.ndarray:
     """A channel that is silent in the sample may not be in use."""
     return sizes.clip(min=share * sizes.mean() + 1e-12)
+
+
+def _quantise(smoothed: Tensor) -> Tensor:
+    """From [T, K] to bytes, [T, K + 8], in one pass. Each row ends with two fp32 numbers: its step and its lowest."""
+    rows: Tensor = torch.ops.quantized.embedding_bag_byte_prepack.default(_rotate(smoothed))
+    return rows
 
 
 def _rotate(x: Tensor) -> Tensor:

@@ -54,7 +54,7 @@ class Laya(nn.Module):
         for layer in self.layers[:-1]:
             normed = layer.attention_norm(x)
             q, kv = layer.query(normed), layer.key_value(normed)
-            layer.finish(x, joined(each.pack(layer.attend(each.pad(q[each.rows]), kv, each)) for each in together))
+            layer.finish(x, joined(layer.attend_all(q, kv, each) for each in together))
         rows = tokens.at(columns)
         read = x[rows].view(*columns.shape, -1)
         for layer in self.layers[-1:]:
@@ -83,9 +83,12 @@ class _HeadLayer:
 
     def attend(self, queries: Tensor, keys_values: Tensor, group: Group) -> Tensor:
         """A group's queries, [B, Q, H * D], over its rows of the batch's keys and values."""
-        own = group.pad(keys_values[group.rows]).float().chunk(2, -1)
+        own = group.tokens.pad(keys_values[group.rows]).float().chunk(2, -1)
         q, k, v = (split_heads(each, self.heads) for each in (queries.float(), *own))
-        return join_heads(attend(q * q.shape[-1] ** -0.5, k, v, group.key_bias))
+        return join_heads(attend(q * q.shape[-1] ** -0.5, k, v, group.tokens.key_bias))
+
+    def attend_all(self, queries: Tensor, keys_values: Tensor, group: Group) -> Tensor:
+        return group.tokens.pack(self.attend(group.tokens.pad(queries[group.rows]), keys_values, group))
 
     def finish(self, x: Tensor, attended: Tensor) -> None:
         x += self.out(attended)

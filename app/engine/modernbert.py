@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from transformers.modeling_outputs import BaseModelOutput
 from transformers.models.modernbert.modeling_modernbert import ModernBertModel
 
-from .attention import Blocks
+from .attention import Blocks, Whole
 from .groups import Group, groups, joined
 from .precision import FP32, Precision, rows_of
 from .products import fits_fp16
@@ -24,7 +24,7 @@ class _View:
     """What layers of one type, global or local, see of a batch."""
 
     rotate: Callable[[Tensor], object]  # RoPE, in place on queries and keys as [T, 2, H, D]
-    blocks: list[tuple[Group, Blocks]]
+    blocks: list[tuple[Group, Blocks | Whole]]
 
     def attend(self, qkv: Tensor) -> Tensor:
         self.rotate(qkv.view(len(qkv), 3, -1, qkv.shape[-1])[:, :2])
@@ -97,15 +97,15 @@ class ModernBert(nn.Module):
             return partial(_rotate_in_two_steps, turns.real.repeat_interleave(2, -1), turns.imag * 1j)
         return lambda qk: _as_complex(qk).mul_(turns)
 
-    def _blocks(self, kind: str, group: Group, positions: Tensor, options: Tensor | None) -> Blocks:
+    def _blocks(self, kind: str, group: Group, positions: Tensor, options: Tensor | None) -> Blocks | Whole:
         window = self.config.sliding_window if kind == "sliding_attention" else None
-        heads = self.config.num_attention_heads
+        blocks = partial(Whole if group.is_short else Blocks, group.tokens, self.config.num_attention_heads)
         if options is not None:
             own = group.columns(positions.expand_as(options)), group.columns(options)
-            return Blocks(group, heads, partial(_in_parallel, *own, window))
+            return blocks(partial(_in_parallel, *own, window))
         if window is not None:
-            return Blocks(group, heads, lambda asking, asked: (asking - asked).abs() <= window, window)
-        return Blocks(group, heads)
+            return blocks(lambda asking, asked: (asking - asked).abs() <= window, window)
+        return blocks()
 
 
 def _as_complex(x: Tensor) -> Tensor:
@@ -135,7 +135,7 @@ class _Layer:
 
     def project(self, x: Tensor) -> Tensor:
         """Queries, keys and values, as [T, 3 * H, D]."""
-        return self.qkv(self.norm(x)).float().view(len(x), 3 * self.heads, -1)
+        return self.qkv(self.qkv.prepare_normed(x, self.norm)).float().view(len(x), 3 * self.heads, -1)
 
     def update(self, x: Tensor, qkv: Tensor, view: _View, read: Tensor | None) -> None:
         """Add this layer to the residual stream, which stays in fp32."""
@@ -158,8 +158,8 @@ class _Finish:
         self.down = precision.pack(mlp.Wo, "other", depth)
 
     def __call__(self, x: Tensor, attended: Tensor) -> Tensor:
-        normed = self.up.prepare(self.norm(x.add_(self.out(attended))))
-        return x.add_(self.down(self.gate.times(normed, self.up(normed, "gelu"))))
+        normed = self.up.prepare_normed(x.add_(self.out(attended)), self.norm)
+        return x.add_(self.down.of_gated(self.gate, normed, self.up(normed, "gelu")))
 
 
 def _paired_rows(heads: int, width: int) -> Tensor:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache, partial
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from .hardware import is_x86
@@ -33,8 +33,16 @@ class Product:
         """The input as the kernel reads it, so that layers which share an input convert it once."""
         return x.to(self.dtype)
 
+    def prepare_normed(self, x: Tensor, norm: nn.Module) -> Tensor:
+        """`norm` must be the same at every call."""
+        return self.prepare(norm(x))
+
     def times(self, x: Tensor, factor: Tensor) -> Tensor:
         return self(x).mul_(factor)
+
+    def of_gated(self, gate: "Product", x: Tensor, factor: Tensor) -> Tensor:
+        """This layer on `gate(x) * factor`. `gate` must serve no other."""
+        return self(gate.times(x, factor))
 
     def _multiply(self, x: Tensor) -> Tensor:
         return functional.linear(x, self.weight, self.bias)

@@ -26,7 +26,7 @@ def environments() -> Json:
 
 @router.post("/plays", status_code=202)
 def start(body: Body, ctx: Ctx) -> Json:
-    plan, store = plan_play(body, ctx.lab.order), store_of(ctx)
+    plan, store = plan_play(body, ctx.lab.keys), store_of(ctx)
     if (count := len(plan.starts)) > MAX_EPISODES:
         raise InputError(f"That is {count:,} episodes a policy; the limit is {MAX_EPISODES:,}.", ("seeds",))
 

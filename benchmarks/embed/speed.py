@@ -25,6 +25,7 @@ from decisionlab.datasets import ImportOptions, read_dataset
 from decisionlab.decisions import Decision
 from decisionlab.engine.hardware import cpu_name
 from decisionlab.lab import Lab
+from decisionlab.process import tune_process
 from decisionlab.studies.training.folders import save_model
 
 from ..timing import interleave
@@ -34,12 +35,12 @@ LEARNT, SINGLES, BATCH = 1000, 60, 256
 Answerer = Callable[[Sequence[Decision]], object]
 
 
-def onnx_runtime() -> Answerer:
+def onnx_runtime(file: str) -> Answerer:
     """In batches of 32 texts of like length, as sentence-transformers makes them."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
     options.add_session_config_entry("session.force_spinning_stop", "1")  # or it would slow the next contender
-    session = onnxruntime.InferenceSession(hf_hub_download(ONNX_EXPORT, "onnx/model.onnx"), options)
+    session = onnxruntime.InferenceSession(hf_hub_download(ONNX_EXPORT, f"onnx/{file}.onnx"), options)
     tokenizer = Tokenizer.from_file(hf_hub_download(ENGLISH_ENCODER, "tokenizer.json"))
     tokenizer.enable_padding()
 
@@ -64,8 +65,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file")
     parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--judged", type=int, default=0, help="other rows on which to compare int8's accuracy")
+    tune_process()
     options, lab = parser.parse_args(), Lab()
-    cases = random.Random(0).sample(read_dataset(options.file, ImportOptions()).cases, LEARNT + BATCH)
+    cases = random.Random(0).sample(read_dataset(options.file, ImportOptions()).cases, LEARNT + BATCH + options.judged)
     [(name, question)] = cases[0].decision.questions.items()
     encoder = load_encoder(ENGLISH_ENCODER, lab.settings)
     examples = encoder.embed([case.decision.state for case in cases[:LEARNT]])
@@ -75,11 +78,21 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         save_model(lab, trained_model(encoder, {name: fitting.result}, frozenset()), Path(scratch, "model"))
         backend = load_folder(Path(scratch, "model"), lab.settings, Unwatched())
+        int8 = load_folder(Path(scratch, "model"), lab.settings.model_copy(update={"precision": "int8"}), Unwatched())
 
-    makers, decisions = SentenceTransformer(ENGLISH_ENCODER, device="cpu"), [case.decision for case in cases[LEARNT:]]
+    for model in (backend, int8) if (judged := cases[LEARNT + BATCH :]) else ():
+        readings = model.predict([case.decision for case in judged])
+        chosen = [question.keys[np.argmax(reading[name].probs)] for reading in readings]
+        right = np.mean([key == case.references[name] for key, case in zip(chosen, judged, strict=True)])
+        print(f"embed ({model.facts.precision}): {right:.2%} right of {len(judged):,}")
+
+    makers = SentenceTransformer(ENGLISH_ENCODER, device="cpu")
+    decisions = [case.decision for case in cases[LEARNT : LEARNT + BATCH]]
     contenders: dict[str, Answerer] = {
         f"embed ({backend.facts.precision})": backend.predict,
-        "ONNX Runtime, fp32": onnx_runtime(),
+        f"embed ({int8.facts.precision})": int8.predict,
+        "ONNX Runtime, fp32": onnx_runtime("model"),
+        "ONNX Runtime, int8": onnx_runtime("model_quantized"),
         "sentence-transformers": lambda some: makers.encode([decision.state for decision in some]),
     }
     singles = {label: partial(one_by_one, answer, decisions[:SINGLES]) for label, answer in contenders.items()}

@@ -27,6 +27,7 @@ def options() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks.engine", description=__doc__)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
     parser.add_argument("--workloads", nargs="+", choices=list(WORKLOADS), default=list(WORKLOADS))
+    parser.add_argument("--engines", nargs="*", choices=report.OURS[1:], default=report.OURS[1:], help="beside exact")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
     parser.add_argument("--rounds", type=int, default=5, help="of each single decision; the best counts")
     parser.add_argument("--long-rounds", type=int, default=1, help="of the scoreboard and the batch")
@@ -41,13 +42,13 @@ def main() -> None:
     for model in asked.models:
         print(f"### {model}\n")
         with ExitStack() as stack:
-            measure(enter(stack, asked.peers, Setup(model, folder)), model, asked)
+            measure(enter(stack, ["exact", *asked.engines, *asked.peers], Setup(model, folder)), model, asked)
 
 
-def enter(stack: ExitStack, peers: Sequence[str], setup: Setup) -> Workers:
+def enter(stack: ExitStack, names: Sequence[str], setup: Setup) -> Workers:
     """A warm process for each contender that can run this model here."""
     workers: Workers = {}
-    for name in (*report.OURS, *peers):
+    for name in names:
         entry = CONTENDERS[name]
         if setup.model not in entry.models:
             continue
@@ -59,7 +60,7 @@ def enter(stack: ExitStack, peers: Sequence[str], setup: Setup) -> Workers:
         worker.submit(contenders.start, name, setup).result()
         worker.submit(contenders.run, WORKLOADS["three"](0)).result()
         workers[name] = worker
-    if (card := workers["auto"].submit(contenders.about).result())["engine"] == "exact":
+    if "auto" in workers and (card := workers["auto"].submit(contenders.about).result())["engine"] == "exact":
         print(f"auto is exact here, so it is timed once. Its card says: {card['engine_note']}\n")
         workers.pop("auto").shutdown()
     return workers
@@ -74,6 +75,7 @@ def measure(workers: Workers, model: str, asked: argparse.Namespace) -> None:
     cards = {name: workers[name].submit(contenders.about).result() for name in report.OURS if name in workers}
     print(
         report.times(best),
+        report.drifts(best),
         report.ratios(best),
         report.engines(best, workloads, cards, model),
         sep="\n\n",

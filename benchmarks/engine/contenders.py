@@ -2,7 +2,6 @@
 
 import os
 import socket
-import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -26,12 +25,13 @@ from decisionlab.decisions import Decision, Json, Question, Result
 from decisionlab.engine import pick_device
 from decisionlab.engine.deberta import Deberta
 from decisionlab.engine.laya import Laya
+from decisionlab.process import tune_process
 from decisionlab.settings import load_settings
 from decisionlab.web.app import create_app
 from decisionlab.web.context import Context
 from decisionlab.web.guards import Guards
 
-from .standin import CACHE, onnx_export
+from .standin import CACHE, import_openvino, onnx_export, openvino_int8
 from .workloads import Workload
 
 NLI_REPO = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
@@ -46,7 +46,7 @@ class Setup:
 
 @dataclass(frozen=True)
 class Outcome:
-    probabilities: list[float]
+    probabilities: list[list[float]]  # of each question
     seconds: float
     forward_seconds: float = 0.0  # this and the next are known for the lab alone
     tokens: int = 0
@@ -61,14 +61,14 @@ class Contender(Protocol):
 class LabServer:
     """The lab behind its guards and a real socket. A batch goes to `Lab.ask`, as a run's does."""
 
-    def __init__(self, engine: str, setup: Setup) -> None:
-        import decisionlab.backends.nli  # noqa: F401  (libraries are not the model's memory)
+    def __init__(self, engine: str, setup: Setup, suffix: str = "") -> None:
+        import decisionlab.backends.families.nli  # noqa: F401  (libraries are not the model's memory)
 
-        self._key, self._forward_seconds = setup.model, 0.0
+        self._key, self._forward_seconds = setup.model + suffix, 0.0
         self._lab = lab = Lab(engine=engine, device="cpu", models_dir=setup.folder.parent, dlab_data=CACHE / "data")
         self._client = httpx.Client(base_url=_serve(lab), timeout=None, trust_env=False)
         self._resident = psutil.Process().memory_info().rss
-        lab.require([setup.model])
+        lab.require([self._key])
         for family in (Laya, Deberta):
             family.forward = self._timed(family.forward)
 
@@ -96,9 +96,7 @@ class LabServer:
         seconds = time.perf_counter() - started
         if errors := [result["error"] for result in results if "error" in result]:
             raise RuntimeError(errors[0])
-        probabilities = [
-            p for result in results for answer in result["answers"].values() for p in answer["probs"].values()
-        ]
+        probabilities = [list(answer["probs"].values()) for result in results for answer in result["answers"].values()]
         return Outcome(probabilities, seconds, self._forward_seconds, sum(result["tokens"] for result in results))
 
     def _post(self, decision: Decision) -> Result:
@@ -135,7 +133,7 @@ class LayaPeer:
             replies = list(map(self._agent.predict, states, questions))
         seconds = time.perf_counter() - started
         readings = [reading for pair in zip(decisions, replies, strict=True) for reading in read_reply(*pair).values()]
-        return Outcome([p for reading in readings for p in reading.probs], seconds)
+        return Outcome([list(reading.probs) for reading in readings], seconds)
 
 
 def _laya(setup: Setup) -> LayaPeer:
@@ -154,21 +152,21 @@ def _onnx_agent(setup: Setup) -> Any:
     return laya.load(str(setup.folder), backend="onnx", onnx_path=str(onnx_export(setup.folder)))
 
 
-def _openvino(precision: str, setup: Setup) -> LayaPeer:
+def _openvino(precision: str, setup: Setup, int8: str = "", group: int = 128) -> LayaPeer:
+    """With int8 weights, activations are quantised in groups of that many channels."""
     agent = _onnx_agent(setup)
-    agent.session = _OpenVinoSession(onnx_export(setup.folder), precision)
+    hints = {"INFERENCE_PRECISION_HINT": precision, "PERFORMANCE_HINT": "LATENCY"}
+    if int8:
+        hints["DYNAMIC_QUANTIZATION_GROUP_SIZE"] = str(group)
+    agent.session = _OpenVinoSession(openvino_int8(setup.folder, int8) if int8 else onnx_export(setup.folder), hints)
     return LayaPeer(agent)
 
 
 class _OpenVinoSession:
     """Takes the place of ONNX Runtime's session in Laya's agent."""
 
-    def __init__(self, path: Path, precision: str) -> None:
-        sys.modules["openvino_telemetry"] = None  # without it, OpenVINO falls back on a stub that sends nothing
-        import openvino
-
-        hints = {"INFERENCE_PRECISION_HINT": precision, "PERFORMANCE_HINT": "LATENCY"}
-        self._model = openvino.Core().compile_model(path, "CPU", hints)
+    def __init__(self, path: Path, hints: dict[str, str]) -> None:
+        self._model = import_openvino().Core().compile_model(path, "CPU", hints)
 
     def run(self, names: Sequence[str], inputs: dict[str, Any]) -> list[Any]:
         outputs = self._model(inputs)
@@ -185,7 +183,7 @@ class ZeroShotPipeline:
     def run(self, workload: Workload) -> Outcome:
         started = time.perf_counter()
         asked = [(each.state, question) for each in workload.decisions for question in each.questions.values()]
-        probabilities = [p for state, question in asked for p in self._answer(state, question)]
+        probabilities = [self._answer(state, question) for state, question in asked]
         return Outcome(probabilities, time.perf_counter() - started)
 
     def _answer(self, state: Json, question: Question) -> list[float]:
@@ -205,11 +203,16 @@ class Entry:
 CONTENDERS = {
     "exact": Entry(partial(LabServer, "exact"), ("standin", "nli_base")),
     "auto": Entry(partial(LabServer, "auto"), ("standin", "nli_base")),
+    "int8": Entry(partial(LabServer, "auto", suffix=":int8"), ("standin", "nli_base")),
     "laya": Entry(_laya),
     "laya-bf16": Entry(_laya_bf16, needs_bf16=True),
     "laya-onnx": Entry(lambda setup: LayaPeer(_onnx_agent(setup))),
     "openvino-bf16": Entry(partial(_openvino, "bf16"), needs_bf16=True),
     "openvino-fp32": Entry(partial(_openvino, "f32")),
+    "openvino-int8": Entry(partial(_openvino, "f32", int8="asym")),
+    "openvino-int8-32": Entry(partial(_openvino, "f32", int8="asym", group=32)),
+    "openvino-int8-bf16": Entry(partial(_openvino, "bf16", int8="asym"), needs_bf16=True),
+    "openvino-int8-sym-bf16": Entry(partial(_openvino, "bf16", int8="sym"), needs_bf16=True),
     "pipeline": Entry(ZeroShotPipeline, ("nli_base",)),
 }
 
@@ -217,6 +220,7 @@ _resident: list[Contender] = []  # the one contender of a worker process
 
 
 def start(name: str, setup: Setup) -> None:
+    tune_process()
     pick_device(load_settings(device="cpu"))  # peers get the threads that the lab does
     _resident.append(CONTENDERS[name].start(setup))
 

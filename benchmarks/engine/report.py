@@ -1,19 +1,21 @@
 """The benchmark's tables."""
 
 import timeit
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import geometric_mean
 
+import numpy as np
 import torch
 
 from decisionlab.decisions import Json
-from decisionlab.engine.precision import FP32, lower_precisions
+from decisionlab.engine.precision import FP32, int8_precision, lower_precisions
 
 from .contenders import Outcome
 from .standin import KEY, WEIGHTS_FOR_EVERY_TOKEN
 from .workloads import Workload
 
-OURS = ("exact", "auto")
+OURS = ("exact", "auto", "int8")
+DRIFT = ("Mean drift", "Largest", "Same answer")
 Best = Mapping[str, Mapping[str, Outcome]]
 """By workload, then by contender."""
 
@@ -32,16 +34,30 @@ def times(best: Best) -> str:
         [name, f"{each['exact'].tokens:,}", *(f"{outcome.seconds * 1000:,.1f}" for outcome in each.values())]
         for name, each in best.items()
     ]
-    drifts = [f"{max(_drift(each[name], each['exact']) for each in best.values()):.5f}" for name in _names(best)]
-    return table(["Time in ms", "Tokens", *_names(best)], [*rows, ["Drift from exact", "", *drifts]])
+    return table(["Time in ms", "Tokens", *_names(best)], rows)
 
 
-def _drift(outcome: Outcome, exact: Outcome) -> float:
-    return max(abs(p - q) for p, q in zip(outcome.probabilities, exact.probabilities, strict=True))
+def drifts(best: Best) -> str:
+    """From exact, on the demos if they were run, and on all workloads."""
+    parts = {"scoreboard": ["scoreboard"]} if "scoreboard" in best else {}
+    rows = []
+    for title, workloads in (parts | {"all": list(best)}).items():
+        answers = {name: [p for each in workloads for p in best[each][name].probabilities] for name in _names(best)}
+        rows += [
+            [f"{name}, {title}", *drift(found, answers["exact"])] for name, found in answers.items() if name != "exact"
+        ]
+    return table(["Against exact", *DRIFT], rows)
+
+
+def drift(found: Sequence[Sequence[float]], expected: Sequence[Sequence[float]]) -> list[str]:
+    """A question's drift is the largest change in any of its probabilities."""
+    pairs = [(np.array(p), np.array(q)) for p, q in zip(found, expected, strict=True)]
+    moved, same = [abs(p - q).max() for p, q in pairs], sum(p.argmax() == q.argmax() for p, q in pairs)
+    return [f"{np.mean(moved):.5f}", f"{max(moved):.5f}", f"{same / len(pairs):.1%} of {len(pairs):,}"]
 
 
 def ratios(best: Best) -> str:
-    ours, peers = [name for name in _names(best) if name in OURS], [name for name in _names(best) if name not in OURS]
+    ours, peers = [name for name in _names(best) if name in OURS], _names(best)
 
     def ratio(name: str, peer: str) -> str:
         return f"{geometric_mean(each[peer].seconds / each[name].seconds for each in best.values()):.2f}"
@@ -77,7 +93,7 @@ def _shares(best: Best, cards: Mapping[str, Json]) -> str:
 
 def product_rate(precision: str) -> float:
     """FLOP/s of the engine's kernel on one large product, at its best."""
-    kernel = next((each for each in lower_precisions() if each.name == precision), FP32).kernel
-    product = kernel(torch.randn(4096, 1024).half().float(), None)
-    x = torch.randn(1024, 1024).to(product.dtype)
-    return 2 * x.numel() * 4096 / min(timeit.repeat(lambda: product(x), number=1, repeat=10))
+    chosen = int8_precision(precision) or next((each for each in lower_precisions() if each.name == precision), FP32)
+    product = chosen.pack((torch.randn(4096, 1024).half().float(), None), "other", 1)
+    x = product.prepare(torch.randn(1024, 1024))
+    return 2 * 1024 * 1024 * 4096 / min(timeit.repeat(lambda: product(x), number=1, repeat=10))

@@ -3,6 +3,7 @@
 It is right for speed and for numerical drift. Its answers mean nothing.
 """
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -67,6 +68,26 @@ def onnx_export(folder: Path) -> Path:
         path.parent.mkdir(exist_ok=True)
         graph.save(path, external_data=True)
     return path
+
+
+def openvino_int8(folder: Path, mode: str) -> Path:
+    """That graph with its weights in int8, "sym" or "asym", by OpenVINO's own tool. Converted on first use."""
+    path = onnx_export(folder).with_name(f"laya-int8_{mode}.xml")
+    if not path.exists():
+        openvino = import_openvino()
+        import nncf
+
+        graph = openvino.Core().read_model(onnx_export(folder))
+        compressed = nncf.compress_weights(graph, mode=nncf.CompressWeightsMode(f"int8_{mode}"))
+        openvino.save_model(compressed, path, compress_to_fp16=False)
+    return path
+
+
+def import_openvino() -> Any:
+    sys.modules["openvino_telemetry"] = None  # without it, OpenVINO falls back on a stub that sends nothing
+    import openvino
+
+    return openvino
 
 
 def sequences(tokenizer: Any, decisions: Sequence[Decision]) -> list[dict[str, Any]]:

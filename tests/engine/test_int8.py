@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 import torch
@@ -18,10 +19,11 @@ from decisionlab.settings import Settings
 from support import networks
 from support.networks import questions, texts
 
-LENGTHS = [14, 16, 17, 30, 31, 47, 110, 112]
+LENGTHS = [14, 16, 17, 30, 31, 47, 110, 110, 200, 201]
+LAYA = partial(networks.laya, hidden_size=128)  # narrower, its decision head would have one attention head
 NETWORKS = {
-    "laya": (networks.laya, questions),
-    "laya in parallel": (networks.laya, lambda lengths: questions(lengths, parallel=True)),
+    "laya": (LAYA, questions),
+    "laya in parallel": (LAYA, lambda lengths: questions(lengths, parallel=True)),
     "deberta": (networks.deberta, texts),
 }
 

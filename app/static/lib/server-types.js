@@ -733,6 +733,7 @@
  * @property {Verdict | null} verdict
  * @property {Terms} terms
  * @property {Record<string, ModelReport>} models
+ * @property {Array<Variant>} variants
  * @property {DataSummary} data
  * @property {Probed | null} probes
  * @property {Record<string, string | number>} versions
@@ -889,6 +890,17 @@
  * @property {number} seed
  * @property {Array<string>} protect
  * @property {string} labeller
+ */
+
+/**
+ * @typedef {object} Variant
+ * @property {string} key
+ * @property {string} parent
+ * @property {number | null} agreement
+ * @property {number | null} difference
+ * @property {Array<number> | null} interval
+ * @property {number | null} times_as_fast
+ * @property {string} sentence
  */
 
 /**

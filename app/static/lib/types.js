@@ -51,6 +51,8 @@
  * @property {string} [error]
  * @property {string} [remedy]
  * @property {boolean} [skipped]
+ * @property {string} [int8] the key of this model in int8, which joins the lab once it is named
+ * @property {string} [parent] of a model in int8
  * @property {boolean} [connected] of a remote model, which is not contacted until it is named
  * @property {number} [wait_seconds] for its rate limit
  * @property {number} [load_seconds]

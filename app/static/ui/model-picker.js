@@ -1,22 +1,25 @@
 /** Chooses among the models that are ready. The others take one link to Setup between them. */
 
+import { post } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { percent } from "../lib/format.js";
 import { modelLabel } from "../lib/models.js";
-import { keysThatAre, watchStatus } from "../lib/status.js";
+import { keysThatAre, refreshStatus, watchStatus } from "../lib/status.js";
 import { recall, remember } from "../lib/storage.js";
+import { button } from "./controls.js";
 import { emptyState, progressBar, spinner } from "./feedback.js";
 import { icon } from "./icons.js";
 
 /** @import { Card, Status } from "../lib/types.js" */
 
 const LEAVES = "Remote: data leaves this machine, and its time includes the network";
+export const INT8 = "In int8 it is faster, and its answers differ a little, so it counts as a model of its own.";
 
 /** @type {Map<string, boolean>} What the user ticked and unticked, shared by every view. */
 const preferred = new Map(recall("models") ?? []);
 
 /**
- * Local models start ticked. A remote one is asked only once the user ticks it.
+ * Local models start ticked. A remote one, or one in int8, is asked only once the user ticks it.
  * @param {{signal: AbortSignal, onChange?: (keys: string[]) => void,  chosen?: string[]}} options
  *   `onChange` also hears of a model that becomes ready; `chosen` replaces the user's usual choice
  * @returns {{element: HTMLElement, selected: () => string[]}}
@@ -31,7 +34,9 @@ export function modelPicker({ signal, onChange, chosen }) {
   let built = false;
 
   const isTicked = (/** @type {string} */ key) =>
-    ticks.get(key) ?? ((chosen?.includes(key) ?? true) && (!status?.models[key].remote || preferred.get(key) === true));
+    ticks.get(key) ??
+    ((chosen?.includes(key) ?? !status?.models[key].parent) &&
+      (!status?.models[key].remote || preferred.get(key) === true));
   const selected = () => (status ? keysThatAre(status).filter(isTicked) : []);
 
   /** @param {string} key @param {boolean} remote */
@@ -50,6 +55,17 @@ export function modelPicker({ signal, onChange, chosen }) {
     return h("label.chip", { title: remote ? LEAVES : null }, input, modelLabel(key), warning);
   }
 
+  /** Beside a model whose int8 is not in the lab yet. @param {Status} status @param {Card} card */
+  function int8Offer({ models }, { name, int8 }) {
+    if (!int8 || (models[int8] && !models[int8].skipped)) return null;
+    const add = async () => {
+      ticks.set(int8, true);
+      await post(`/api/reload/${encodeURIComponent(int8)}`);
+      await refreshStatus();
+    };
+    return button("+ int8", add, { class: "small quiet", title: INT8, "aria-label": `+ int8: add ${name} in int8` });
+  }
+
   watchStatus((latest) => {
     status = latest;
     const states = JSON.stringify(latest.order.map((key) => [key, latest.models[key].status]));
@@ -57,7 +73,7 @@ export function modelPicker({ signal, onChange, chosen }) {
     drawn = states;
     fill(
       chips,
-      keysThatAre(latest).map((key) => chip(key, latest.models[key].remote)),
+      keysThatAre(latest).map((key) => [chip(key, latest.models[key].remote), int8Offer(latest, latest.models[key])]),
       others(latest),
     );
     if (built) onChange?.(selected());

@@ -35,7 +35,7 @@ def play(
     """Play built-in policies and models on the same seeds. This is what `decisionlab play --json` prints."""
     lab = lab or Lab()
     request = {"env": env, "tasks": _listed(task), "policies": _listed(policies), "options": options, "seeds": seeds}
-    plan = plan_play(request | {"threshold": threshold, "measure": measure, "sweep": sweep}, lab.order)
+    plan = plan_play(request | {"threshold": threshold, "measure": measure, "sweep": sweep}, lab.keys)
     with open_store(lab.settings) as store:
         return resume_play(lab, store, begin_play(lab, store, plan).id, progress)
 

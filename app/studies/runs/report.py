@@ -12,6 +12,7 @@ from ...analysis.agentic import AgenticScore
 from ...analysis.gate import GateResult, at_threshold, gate
 from ...analysis.reports import Breakdown, ModelFigures, breakdown, model_figures
 from ...analysis.sequential import Proof
+from ...analysis.variants import Variant, variants
 from ...analysis.verdicts import model_actions
 from ...decisions import Json
 from ...decisions.answers import USUAL_THRESHOLD
@@ -94,6 +95,7 @@ class Report(Breakdown, RunSummary):
     verdict: Verdict | None  # None until the run is done
     terms: Terms
     models: dict[str, ModelReport]
+    variants: list[Variant]  # one for each model in int8
     data: DataSummary
     probes: Probed | None
     versions: dict[str, str | int]
@@ -152,12 +154,17 @@ def comparison_report(
     # A bound holds for a sample whose size was fixed beforehand, not for wherever someone chose to stop.
     verdict = verdict_of(store, run_id, sample) if run.status == "done" else None
     actions = {key: model_actions(sample, verdict.parts if verdict else [], key) for key in run.models}
+    figures, models = (
+        breakdown(sample, actions),
+        {key: _model(store, run, sample, key, threshold) for key in run.models},
+    )
     return Report(
         **vars(_line(store, replace(run, headline=verdict.headline if verdict else ""))),
-        **vars(breakdown(sample, actions)),
+        **vars(figures),
         verdict=verdict,
         terms=sample.terms,
-        models={key: _model(store, run, sample, key, threshold) for key in run.models},
+        models=models,
+        variants=variants({key: model.per_second for key, model in models.items()}, figures.pairs),
         data=DataSummary(
             name=about.name, hash=about.hash, rows=about.rows, left_out=about.left_out, notes=_notes(about)
         ),

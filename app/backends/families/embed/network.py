@@ -1,7 +1,6 @@
 """A sentence-transformers network: from token ids to one vector a sequence. Shapes as in the engine's tokens.py."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ....engine.bert import Bert, half_stored
+from ....engine.groups import unpadded
 from ....engine.int8 import calibrating
 from ....engine.precision import FP32, WITHOUT_INT8, int8_precision
 from ....engine.tokens import Tokens, batches
@@ -55,7 +55,7 @@ class Network:
         with torch.inference_mode():
             if len(sequences) == 1 and self._is_plain_mean:  # a sixth of one decision's time would go on batching
                 total = (
-                    self._forward(torch.from_numpy(np.array(sequences)), _unpadded(len(sequences[0]))).numpy().sum(1)
+                    self._forward(torch.from_numpy(np.array(sequences)), unpadded(1, len(sequences[0]))).numpy().sum(1)
                 )
                 vector: Floats = total / max(np.sqrt((total * total).sum()), 1e-12)
                 return vector
@@ -75,11 +75,6 @@ class Network:
         for step in self._steps:
             x = step(x)
         return functional.normalize(x)
-
-
-@cache
-def _unpadded(length: int) -> Tokens:
-    return Tokens(torch.ones(1, length))
 
 
 def _pool(mode: str, hidden: Tensor, pooled: np.ndarray) -> Tensor:

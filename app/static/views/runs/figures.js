@@ -33,10 +33,14 @@ export function leadingModel({ verdict, models }) {
 
 /** @param {Report} report @param {OpenCases} open */
 export function modelsCard(report, open) {
-  const { models, baseline, pairs } = report;
+  const { models, baseline, pairs, variants } = report;
   const guessing = `The dashed line is always guessing the commonest label, which scores ${percent(baseline)}.`;
   const note = baseline === null ? "With no labels, there is nothing to call right or wrong." : guessing;
-  const remarks = [pairs.map(pairLine), Object.keys(models).map((key) => failure(key, models[key]))];
+  const remarks = [
+    variants.map(({ sentence }) => h("p", sentence)),
+    pairs.map(pairLine),
+    Object.keys(models).map((key) => failure(key, models[key])),
+  ];
   return card(
     { title: "The models side by side", note, flush: true },
     table("Models", modelColumns(report, open), Object.keys(models)),

@@ -8,9 +8,9 @@ import { getStatus, refreshStatus, watchStatus } from "../../lib/status.js";
 import { button } from "../../ui/controls.js";
 import { badge, errorNotice, notice, withCode } from "../../ui/feedback.js";
 import { facts, pageHeader } from "../../ui/layout.js";
-import { loadProgress } from "../../ui/model-picker.js";
+import { INT8, loadProgress } from "../../ui/model-picker.js";
 
-/** @import { Card } from "../../lib/types.js" */
+/** @import { Card, Status } from "../../lib/types.js" */
 
 await loadStyles(new URL("./setup.css", import.meta.url));
 
@@ -24,8 +24,8 @@ export async function render({ signal }) {
   watchStatus((status) => {
     const failed = (/** @type {string} */ key) => status.models[key].status === "error";
     const focused = document.activeElement?.closest("article");
-    working.show(status.order.filter((key) => !failed(key)).map((key) => draw(key, status.models[key])));
-    others.show(status.order.filter(failed).map((key) => draw(key, status.models[key])));
+    working.show(status.order.filter((key) => !failed(key)).map((key) => draw(key, status)));
+    others.show(status.order.filter(failed).map((key) => draw(key, status)));
     // A card that moves to the other section takes the focus along.
     if (focused && !focused.contains(document.activeElement)) focused.focus();
   }, signal);
@@ -55,7 +55,9 @@ function section(title, kind) {
 function cardDrawer() {
   /** @type {Map<string, {shown: string, element: HTMLElement}>} */
   const drawn = new Map();
-  return (/** @type {string} */ key, /** @type {Card} */ card) => {
+  return (/** @type {string} */ key, /** @type {Status} */ { models }) => {
+    const { int8, ...rest } = models[key];
+    const card = int8 && !models[int8] ? models[key] : rest; // its int8 is offered until that has a card
     const entry = drawn.get(key) ?? {
       shown: "",
       element: h("article.card.model-card", { class: modelClass(key), tabindex: -1 }),
@@ -107,6 +109,7 @@ function readyBody(card) {
     ]),
     facts([["How it defines confidence", card.confidence]]),
     card.engine_note && facts([["About this engine", withCode(card.engine_note)]]),
+    card.int8 && h("div.row", reloadButton("Load in int8", "play", card, card.int8), h("p.note", INT8)),
   ];
 }
 
