@@ -31,6 +31,7 @@ from .served import ServedCalls
 from .targets import models_to_serve
 from .transport import JoinedWritesProtocol
 
+LAST_CALLS_SECONDS = 1  # the port stays open, for calls that have been sent but not yet read
 DRAIN_SECONDS = 25  # docker-compose.yml and Kubernetes wait 30
 SWITCH_SECONDS = 0.001  # how long a served call waits for Python's lock each time that a study holds it; usually 0.005
 YOUNG_OBJECTS = 20_000  # before a garbage collection. At the usual 700, every call in flight is walked many times
@@ -65,6 +66,7 @@ def serve(settings: Settings, port: int, announce: Callable[[str], None], polici
     starter.start()
     with context.on_shutdown, housekeeping(context.service(ServedCalls).recorder):
         _wait(lambda: bool(signals), running.thread)
+        running.server.config.timeout_lame_duck = LAST_CALLS_SECONDS
         running.server.should_exit = True
         deadline = time.monotonic() + DRAIN_SECONDS
         _wait(lambda: len(signals) > 1 or time.monotonic() > deadline, running.thread)

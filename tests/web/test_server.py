@@ -159,7 +159,6 @@ def test_policies_only_serves_nothing_else_and_sigterm_finishes_the_calls_in_fli
         connections = [HTTPConnection(url.removeprefix("http://")) for _ in range(100)]
         for connection in connections:
             connection.request("POST", "/v1/systemone", json.dumps(body))
-        http.get("/api/health")
         process.terminate()
         assert [connection.getresponse().status for connection in connections] == [200] * 100
         assert process.wait(20) == 0
