@@ -105,7 +105,8 @@ class Policy(Certificate):
 
     def route(self, decision: Decision) -> dict[str, Route]:
         """Most calls are a text and the policy's own questions, and all those go the same way."""
-        if decision.questions is self.questions and isinstance(decision.state, str):
+        state = decision.state
+        if decision.questions is self.questions and isinstance(state, str) and not self._disputed(state):
             return self._text_routes
         return super().route(decision)
 

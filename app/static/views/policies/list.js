@@ -49,7 +49,7 @@ function entry(health) {
   const answers = current ? current.acted + current.deferred : 0;
   const about = [
     current && `Version ${current.version}`,
-    current?.max_error && `${list(current.models)}, wrong on at most ${exactPercent(current.max_error)}`,
+    current?.max_error && `${list(current.models)}, bound ${exactPercent(current.max_error)}`,
     current && answers
       ? `acted on ${percent(current.acted / answers)} of ${plural(answers, "answer")}`
       : "no answers yet",

@@ -6,7 +6,7 @@ import { h, svg } from "../../lib/dom.js";
 import { compact, exactPercent, number, percent, percentRange, plural, sentenceCase } from "../../lib/format.js";
 import { href, redraw } from "../../lib/router.js";
 import { keepingFields, policyPath } from "../../panels/policy.js";
-import { emptyState, showError } from "../../ui/feedback.js";
+import { badge, emptyState, showError } from "../../ui/feedback.js";
 import { card, disclosure, longTable, stat, table } from "../../ui/layout.js";
 
 /** @import { DescribedPolicy, Hour, LabelCount, PolicyActivity, PolicyHealth, Tally } from "../../lib/server-types.js" */
@@ -99,7 +99,7 @@ export function auditsCard({ audits, kept_texts }, { name, keeping }, { audits_w
   const columns = [
     {
       label: "Of",
-      cell: ({ of, source }) => [sentenceCase(of.slice(0, 1)) + of.slice(1), " ", h("span.note", source)],
+      cell: ({ of, source }) => [sentenceCase(of.slice(0, 1)) + of.slice(1), " ", badge(source)],
     },
     { label: "Labelled", cell: (tally) => number(tally.audits), numeric: true },
     { label: "Wrong", cell: ({ wrong }) => number(wrong), numeric: true },
