@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import psutil
 from starlette.testclient import TestClient
 
 from decisionlab.web.app import create_app
@@ -75,6 +76,9 @@ def server_process(command=None, options=(), **env):
                 wait_until(settled)
             yield url, process
         finally:
+            with suppress(psutil.NoSuchProcess):
+                for child in psutil.Process(process.pid).children(recursive=True):  # such as ZeroGPU's worker
+                    child.kill()
             process.kill()
             process.wait()
             print(output())
