@@ -150,7 +150,8 @@ class _Chooser:
 
     def _measure_int8(self, engine: Engine, way: str) -> Verdict:
         found = self._check(replace(engine, batch_tokens=1), "check")
-        if math.isinf(drift := measure(found, self._expected).largest):
+        expected = self._answers(lambda: self.build(Verdict(way=way), FP32))
+        if math.isinf(drift := measure(found, expected).largest):
             raise ModelError("It gave no answers in int8.", WITHOUT_INT8)
         alone = not self.written_for or measure(self._check(engine, "check"), found).largest > _LAST_BITS
         note = int8_note(drift)

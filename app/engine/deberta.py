@@ -18,6 +18,7 @@ from .tokens import Tokens, join_heads, split_heads
 
 BLOCK = 128  # rows whose position scores are worked out together, and stay in the cache
 Norm = Callable[[Tensor], Tensor]
+Multiply = Callable[[Tensor, Tensor], Tensor]
 
 
 class Deberta(nn.Module):
@@ -74,6 +75,8 @@ def _table_rows(encoder: Any, size: int) -> Tensor:
 class _Layer:
     def __init__(self, layer: Any, depth: float, positions: Tensor, precision: Precision) -> None:
         attention = layer.attention.self
+        # The quicker product rounds the last bit otherwise, which in bf16 would change stored models' answers.
+        self.multiply: Multiply = multiply if precision.quantises else torch.bmm
         self.heads = attention.num_attention_heads
         self.scale = (3 * attention.attention_head_size) ** -0.5
         query, key, value = attention.query_proj, attention.key_proj, attention.value_proj
@@ -129,9 +132,9 @@ class _Layer:
         q, k, v = (split_heads(each, self.heads) for each in (queries, *tokens.pad(keys_values).chunk(2, -1)))
         reach = _within(reach, tokens.length)[: tokens.length + q.shape[2] - 1]
         bias = q.new_empty(*q.shape[:3], tokens.length)
-        for rows, scores in _by_distance(q, self.position_keys.index_select(0, reach.flip(0))):
+        for rows, scores in _by_distance(q, self.position_keys.index_select(0, reach.flip(0)), self.multiply):
             bias[:, :, rows] = scores
-        for columns, scores in _by_distance(k, self.position_queries.index_select(0, reach)):
+        for columns, scores in _by_distance(k, self.position_queries.index_select(0, reach), self.multiply):
             bias[:, :, :, columns].add_(scores.mT)
         if tokens.key_bias is not None:
             bias += tokens.key_bias
@@ -152,7 +155,7 @@ def _by_head(table: Tensor, heads: int) -> Tensor:
     return table.view(len(table), heads, -1).permute(1, 2, 0)
 
 
-def _by_distance(x: Tensor, table: Tensor) -> Iterator[tuple[slice, Tensor]]:
+def _by_distance(x: Tensor, table: Tensor, multiply: Multiply) -> Iterator[tuple[slice, Tensor]]:
     """scores[b, h, i, j] = x[b, h, i] . table[j - i + length - 1, h], for one block of rows i after another.
 
     A block meets only the part of the table in its reach, and a skewed view of that product needs no gather.
