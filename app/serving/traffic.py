@@ -111,7 +111,9 @@ class Traffic:
             )
             db.executemany(
                 "INSERT INTO calls (policy, version, id, time, kind, evidence, answers, state)"
-                " VALUES (?,?,?,?,?,?,?,?)",
+                # Another process may have been quicker with feedback on the call.
+                " VALUES (?1,?2,?3,?4,?5,?6,?7,?8) ON CONFLICT DO UPDATE"
+                " SET version = ?2, time = ?4, kind = ?5, evidence = ?6, answers = ?7, state = ?8",
                 ((*of_version, *call[:4], write_json(call.answers), write_json(call.state)) for call in calls),
             )
             if judged := [(*counted, n) for counted, n in counts.items() if counted.action != "stopped"]:

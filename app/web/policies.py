@@ -261,6 +261,11 @@ def run_dependents(run_id: str, ctx: Ctx) -> Dependents:
     return Dependents(dependents=deleting.run_dependents(ctx.settings, store_of(ctx).get(run_id).id))
 
 
+@router.get("/deletable-models")
+def deletable_models(ctx: Ctx) -> list[str]:
+    return deleting.deletable_models(ctx.settings)
+
+
 @router.get("/models/{key}/dependents")
 def model_dependents(key: str, ctx: Ctx) -> Dependents:
     return Dependents(dependents=deleting.model_dependents(ctx.settings, store_of(ctx), key))

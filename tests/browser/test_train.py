@@ -14,3 +14,9 @@ def test_a_model_is_trained_on_the_file_on_screen(page):
     expect(page.locator(".notice.good")).to_contain_text("8 of the 40 rows")
     expect(page.get_by_role("checkbox", name="desk_model")).to_be_visible()
     assert accessibility_faults(page) == []
+
+    page.goto("/#/setup")
+    page.get_by_role("button", name="Delete desk_model").click()
+    page.get_by_role("dialog").get_by_role("button", name="Delete").click()
+    expect(page.get_by_role("heading", name="desk_model", exact=True)).to_be_hidden()
+    expect(page.get_by_role("button", name="Delete desk_model")).to_be_hidden()

@@ -343,3 +343,9 @@ def test_only_fresh_random_calls_may_prove_a_renewal(lab):
         assert sum(job.pool.cases[at].decision.state.startswith("old") for at in proving) <= 1
         assert "no" not in {given.value for (at, _), given in job.log.labels.items() if at in proving}
         assert "volunteered" in [case.decision.state for case in job.pool.cases]
+
+
+def test_feedback_that_overtakes_its_call_does_not_displace_the_audit(lab):
+    policy, elsewhere = deployed(lab), decisionlab.policy("desk", lab=lab)
+    elsewhere.feedback(policy.decide(state := call()).id, label="no", state="another text")
+    assert [each.state for each in policy.audits()] == [state]

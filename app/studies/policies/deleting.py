@@ -23,6 +23,10 @@ def run_dependents(settings: Settings, run_id: str) -> list[str]:
     return [f"{_named(policy)} {lose}" for policy in _all_versions(settings) if policy.run_id == run_id]
 
 
+def deletable_models(settings: Settings) -> list[str]:
+    return [source.key for source in discover(settings) if source.folder]
+
+
 def model_dependents(settings: Settings, store: Store, key: str) -> list[str]:
     """A sentence for each. A policy that has its own copy does not depend on it."""
     folder, found = _folder(settings, key), []

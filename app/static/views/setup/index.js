@@ -1,10 +1,11 @@
 /** Setup: a card a model. Those that work come first. */
 
-import { post } from "../../lib/api.js";
+import { get, post } from "../../lib/api.js";
 import { fill, h, loadStyles } from "../../lib/dom.js";
 import { compact, duration, number } from "../../lib/format.js";
 import { modelClass, modelLabel } from "../../lib/models.js";
 import { getStatus, refreshStatus, watchStatus } from "../../lib/status.js";
+import { confirmDeleting } from "../../panels/deleting.js";
 import { button } from "../../ui/controls.js";
 import { badge, errorNotice, notice, withCode } from "../../ui/feedback.js";
 import { facts, pageHeader } from "../../ui/layout.js";
@@ -20,7 +21,7 @@ export async function render({ signal }) {
   const { env } = await refreshStatus();
   const working = section("In the lab", "working");
   const others = section("Not loaded", "failed");
-  const draw = cardDrawer();
+  const draw = cardDrawer(env.shared ? [] : await get("/api/deletable-models", { signal }));
   watchStatus((status) => {
     const failed = (/** @type {string} */ key) => status.models[key].status === "error";
     const focused = document.activeElement?.closest("article");
@@ -51,8 +52,8 @@ function section(title, kind) {
   return { element, show };
 }
 
-/** Draws a card again only when it has changed. */
-function cardDrawer() {
+/** Draws a card again only when it has changed. @param {string[]} deletable */
+function cardDrawer(deletable) {
   /** @type {Map<string, {shown: string, element: HTMLElement}>} */
   const drawn = new Map();
   return (/** @type {string} */ key, /** @type {Status} */ { models }) => {
@@ -63,7 +64,8 @@ function cardDrawer() {
       element: h("article.card.model-card", { class: modelClass(key), tabindex: -1 }),
     };
     const shown = JSON.stringify(card);
-    if (shown !== entry.shown) fill(entry.element, cardContent(key, card));
+    if (shown !== entry.shown)
+      fill(entry.element, cardContent(key, card), deletable.includes(key) && deleteButton(key, card));
     drawn.set(key, { ...entry, shown });
     return entry.element;
   };
@@ -86,6 +88,18 @@ function cardContent(key, card) {
     card.remote && card.status !== "error" && notice("warning", withCode(card.note), " Its time includes the network."),
     body(card, key),
   ];
+}
+
+/** @param {string} key @param {Card} card */
+function deleteButton(key, { name }) {
+  const refusal = h("div");
+  const discard = () =>
+    confirmDeleting(`/api/models/${encodeURIComponent(key)}`, `Delete ${name}?`, "Its folder goes, for good.").then(
+      refreshStatus,
+      (problem) => fill(refusal, errorNotice(problem)),
+    );
+  const props = { class: "quiet small", "aria-label": `Delete ${name}` };
+  return h("div.stack.tight", h("div.row.end", button("Delete", discard, { ...props, icon: "trash" })), refusal);
 }
 
 /** @param {Card} card */
