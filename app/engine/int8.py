@@ -64,7 +64,8 @@ class Int8(Product):
 
     def of_gated(self, gate: Product, x: Tensor, factor: Tensor) -> Tensor:
         """Smoothing goes into the gate's weights, and centring into the gating."""
-        assert isinstance(gate, Int8)
+        if not isinstance(gate, Int8):
+            return super().of_gated(gate, x, factor)
         if (quantiser := self._quantiser).products:
             quantiser.calibrate(gate.times(x, factor))
             gate._steps, gate._sums, gate._bias = (
@@ -91,7 +92,7 @@ class _Quantiser:
 
     def __call__(self, x: Tensor) -> Tensor:
         if self.products:
-            self.calibrate(x.flatten(0, -2))
+            self.calibrate(x.reshape(-1, x.shape[-1]))
         return _quantise(torch.addcmul(self.shift, x, self.gain))
 
     def calibrate(self, sample: Tensor) -> None:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ..errors import ModelError
 from .hardware import has_native_bf16
-from .int8 import int8_products, sums_exactly
+from .int8 import BLOCK, int8_products, sums_exactly
 from .products import ONEDNN_BF16, EmulatedBf16, Kernel, OneDnn, Product, Weights, exact_product, works
 from .split import Split
 
@@ -51,7 +51,10 @@ class Int8Precision(Precision):
         return self.pack_together([layer], role, depth)[0]
 
     def pack_together(self, layers: Sequence[nn.Linear | Weights], role: Role, depth: float) -> list[Product]:
-        return int8_products([rows_of(layer, slice(None)) for layer in layers], self.largest)
+        weights = [rows_of(layer, slice(None)) for layer in layers]
+        if weights[0][0].shape[1] % BLOCK:  # the rotation needs whole blocks
+            return [exact_product(*each) for each in weights]
+        return int8_products(weights, self.largest)
 
 
 def rows_of(layer: nn.Linear | Weights, rows: Tensor | slice) -> Weights:

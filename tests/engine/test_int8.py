@@ -115,6 +115,13 @@ def test_an_answer_depends_on_neither_batch_nor_load_nor_threads(network, onednn
     torch.testing.assert_close(singly, together, atol=2e-5, rtol=0)
 
 
+@pytest.mark.parametrize("sizes", [{"hidden_size": 48}, {"intermediate_size": 80}])
+def test_layers_of_other_widths_stay_in_fp32(sizes):
+    makers, batch = networks.laya(**sizes), questions([16, 16, 32])
+    found, expected = load(makers, questions).module(**batch)[0], makers(**batch)[0]
+    assert error(found[:, :2], expected[:, :2]) < 0.25
+
+
 def test_a_network_of_unknown_shape_runs_one_sequence_at_a_time():
     engine = load(networks.classifier(BertConfig(**networks.SIZES)), texts)
     assert list(engine.batches([5, 3, 4])) == [[1], [2], [0]]
