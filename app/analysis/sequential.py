@@ -24,10 +24,10 @@ SKIPPED = -3  # in place of a reference: wrong if it is acted on, and then also 
 _FIRST_SHARE = 0.85  # of the risk, for the first proof
 _COVERAGES = np.arange(4, 41) / 40
 _USUAL_MISTAKES = 8  # that the bound allows in a proof of the usual length
-# Where the risk is staked. A calibrated model has most of it where it expects an error of these shares of the bound,
-# though not under a coverage at which evidence would come too slowly. A longer proof can afford a stricter start.
-_STARTS_BY_ERROR, _LEAST_COVERAGE = {0.3: 0.5, 0.7: 0.4}, 0.5
-_STARTS_BY_COVERAGE = {0.25: 0.5, 0.5: 0.25, 0.85: 0.25}  # for the rest
+# Where the risk is staked. A calibrated model has nearly all of it on one step, since a short proof cannot pay for a
+# split: the last at which it expects to keep the bound, within these coverages. A longer proof starts stricter.
+_MAIN_STAKE, _LEAST_COVERAGE, _MOST_COVERAGE = 0.94, 0.5, 0.91
+_OTHER_STAKES = {0.25: 0.5, 0.5: 0.25, 0.85: 0.25}  # shares of the rest, by coverage
 # The true error rates that are bet on, as shares of the bound, and the share of the wealth on each. The rest of the
 # wealth is on the rate that suits the proof's likely length.
 _BETS = {0.02: 0.03, 0.3: 0.04, 0.55: 0.02, 0.75: 0.01}
@@ -105,10 +105,10 @@ def ladder(
     if labels:
         shortness = min(1, usual_labels(max_error) / labels)
         strictest = _last_within(coverage, min(_LEAST_COVERAGE, 2 * shortness))
-        for ratio, share in _STARTS_BY_ERROR.items():
-            stakes[max(strictest, _last_within(expected, ratio * shortness * max_error))] += share
+        expects = _last_within(expected, shortness**2 * max_error)
+        stakes[np.clip(expects, strictest, _last_within(coverage, _MOST_COVERAGE))] = _MAIN_STAKE
     rest = 1 - stakes.sum()
-    for start, share in _STARTS_BY_COVERAGE.items():
+    for start, share in _OTHER_STAKES.items():
         stakes[_last_within(coverage, start)] += rest * share
     return [
         Rung(step=_step(model, threshold, harmless), coverage=share, stake=stake)

@@ -219,8 +219,7 @@ class LabellingJob:
     def _close_round(self, state: State) -> None:
         if not (current := state.open_round):
             return
-        found, self.round = self.round, None
-        if found:
+        if found := self.round and self.round_of(current):  # a copy, in case the change cannot be stored
             found.count(self.log)
         if found and (found.is_spent or self.log.since(self.log.history[-1:], current.since)):
             current.end, current.until = current.start + found.used(self.log), self.log.last

@@ -141,7 +141,8 @@ export async function jobView(id, signal) {
     fill(waiting, !question && !view.error && nothingToAsk());
     if (!next || !question) return;
     const options = question.options.map(({ key, label, description }) => ({ key: key ?? "", label, description }));
-    const [{ name, instructions }, canUndo] = [question, Boolean(view.last)];
+    const [{ name }, canUndo] = [question, Boolean(view.last)];
+    const instructions = question.instructions || (questions.length > 1 ? name : "Which fits?");
     const drawn = JSON.stringify([next.row, name, instructions, options, canUndo, next.suggested.length]);
     if (drawn !== shownRow) row.show({ ...next, name, instructions, options, canUndo });
     shownRow = drawn;
