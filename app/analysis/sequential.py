@@ -26,7 +26,8 @@ _COVERAGES = np.arange(4, 41) / 40
 _USUAL_MISTAKES = 8  # that the bound allows in a proof of the usual length
 # Where the risk is staked. A calibrated model has nearly all of it on one step, since a short proof cannot pay for a
 # split: the last at which it expects to keep the bound, within these coverages. A longer proof starts stricter.
-_MAIN_STAKE, _LEAST_COVERAGE, _MOST_COVERAGE = 0.94, 0.5, 0.91
+_STAKES_BY_ERROR = {1.0: 0.93, 0.2: 0.05}  # by the expected error, as a share of the bound
+_LEAST_COVERAGE, _MOST_COVERAGE = 0.5, 0.91
 _OTHER_STAKES = {0.25: 0.5, 0.5: 0.25, 0.85: 0.25}  # shares of the rest, by coverage
 # The true error rates that are bet on, as shares of the bound, and the share of the wealth on each. The rest of the
 # wealth is on the rate that suits the proof's likely length.
@@ -105,8 +106,9 @@ def ladder(
     if labels:
         shortness = min(1, usual_labels(max_error) / labels)
         strictest = _last_within(coverage, min(_LEAST_COVERAGE, 2 * shortness))
-        expects = _last_within(expected, shortness**2 * max_error)
-        stakes[np.clip(expects, strictest, _last_within(coverage, _MOST_COVERAGE))] = _MAIN_STAKE
+        for ratio, share in _STAKES_BY_ERROR.items():
+            expects = _last_within(expected, ratio * shortness**2 * max_error)
+            stakes[np.clip(expects, strictest, _last_within(coverage, _MOST_COVERAGE))] += share
     rest = 1 - stakes.sum()
     for start, share in _OTHER_STAKES.items():
         stakes[_last_within(coverage, start)] += rest * share

@@ -90,7 +90,7 @@ def test_a_proof_that_got_no_label_costs_no_risk(begin):
 
 def test_a_restart_and_a_second_tab_lose_and_double_nothing(begin, lab, store):
     job = proving(begin())
-    give(job, 50)
+    give(job, 60)
     other = LabellingJob(lab, store, job.id)
     assert job_view(other) == job_view(job)
     assert job_view(job).proof.questions[0].coverage > 0
@@ -144,7 +144,7 @@ def test_options_are_added_renamed_and_merged_and_that_ends_a_proof(begin, lab, 
 
 def test_an_earlier_proof_stands_when_a_later_one_is_worse(begin, store):
     job = proving(begin())
-    give(job, 45)
+    give(job, 55)
     first = report(store, finish(job))
     assert finish(job) == first["run_id"]
     job.teach()

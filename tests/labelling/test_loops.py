@@ -126,11 +126,11 @@ def test_a_shared_lab_keeps_a_job_in_memory(encoder, monkeypatch):
     http.post(f"{path}/questions", json={"questions": [{"name": "team", "options": [{"label": t} for t in TOPICS]}]})
     give(9)
     http.post(f"{path}/prove", json={"max_error": 0.2})
-    give(20)
+    give(26)
     view = http.post(f"{path}/finish").json()
     assert (view["in_memory"], http.get(f"/api/runs/{view['run_id']}").json()["verdict"]["qualifies"]) == (True, True)
     rows = read_csv(http.get(f"{path}/file").text)
-    assert (len(rows), sum(row["team (given by)"] == "person" for row in rows)) == (400, 29)
+    assert (len(rows), sum(row["team (given by)"] == "person" for row in rows)) == (400, 35)
     assert (http.get("/api/labelling").json(), list(lab.settings.dlab_data.rglob("*.*"))) == ([], [])
     http.delete(path)
     assert http.get(path).status_code == 404

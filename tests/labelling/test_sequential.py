@@ -52,7 +52,7 @@ def test_counting_one_row_at_a_time_gives_the_same_and_never_takes_a_certificate
         coverages.append(stepwise.coverage)
     assert (stepwise.passed, stepwise.asked) == (whole.passed, whole.asked)
     assert coverages == sorted(coverages)
-    assert (coverages[58], coverages[-1] > 0.7) == (0, True)
+    assert (coverages[58], coverages[-1] >= 0.5) == (0, True)
 
 
 def test_rows_that_only_hopeless_thresholds_would_act_on_need_no_label():
