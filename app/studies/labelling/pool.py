@@ -58,4 +58,5 @@ class Pool:
         }
         distinct = np.isin(np.arange(len(rows)), list(standing.values()))
         traffic = random.random(len(rows)) < 1.25 * distinct.sum() / max(1, len(rows))
-        return np.column_stack([traffic & fair, distinct & fair])
+        common = np.array(list(map(self.is_common, rows)), bool)  # whoever has learnt such a text, it will come again
+        return np.column_stack([traffic & (fair | common), distinct & fair])
