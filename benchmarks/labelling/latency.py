@@ -11,11 +11,12 @@ from playwright.sync_api import Page
 from .replay import Rows
 
 _KEY_TO_ROW = """async () => {
-    const row = document.querySelector(".labeller-state"), started = performance.now();
+    const row = document.querySelector(".labeller-state"), before = row.textContent, started = performance.now();
     const drawn = new Promise((done) => new MutationObserver((_, watch) => {
+        if (row.textContent === before) return;
         watch.disconnect();
         requestAnimationFrame(done);
-    }).observe(document.querySelector(".label-desk [role=status]"), {childList: true}));
+    }).observe(row, {childList: true}));
     document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "Enter", bubbles: true}));
     await drawn;
     return performance.now() - started;
@@ -31,12 +32,12 @@ def write_pool(path: Path, rows: Rows, count: int) -> None:
 
 def first_row(page: Page, pool: Path, options: list[str]) -> float:
     """Seconds of waiting, from Start to the first row. Typing the options takes none."""
-    page.get_by_label("File").set_input_files(pool)
+    page.get_by_label("File", exact=True).set_input_files(pool)
     start = page.get_by_role("button", name="Start labelling")
     start.wait_for()
     started = time.perf_counter()
     start.click()
-    page.get_by_label("Options").fill("\n".join(options))
+    page.get_by_label("Options", exact=True).fill("\n".join(options))
     page.get_by_role("button", name="Start teaching").click()
     page.locator(".labeller-state p").wait_for()
     return time.perf_counter() - started
