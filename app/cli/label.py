@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def label(
     file: Annotated[str, typer.Argument(help=f"{FORMATS}, with no labels or some.")],
     reading: "ImportOptions",
-    options: Annotated[str, typer.Option(metavar="A,B,C", help="The options of one choice, for --questions.")] = "",
+    options: Annotated[str, typer.Option(metavar="A,B,C", help="Options, in place of --questions.")] = "",
     labeller: Annotated[str, typer.Option(metavar="KEY", help="A model that gives the labels in your place.")] = "",
     replay: Annotated[str, typer.Option(metavar="COLUMN", help="Hide this column, and answer from it.")] = "",
     budget: Annotated[int | None, typer.Option(min=1, metavar="N", help="The most labels that those may give.")] = None,
