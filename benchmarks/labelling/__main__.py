@@ -41,7 +41,7 @@ def show_replays(folder: Path, intents: list[int], seeds: int) -> None:
             )
 
 
-def show_latency(folder: Path, url: str, keys: int = 150) -> None:
+def show_latency(folder: Path, url: str, keys: int = 80) -> None:
     from playwright.sync_api import sync_playwright
 
     from . import latency, replay
