@@ -89,6 +89,8 @@ class Bench:
                 store.delete(run.id)
 
     def visit(self, address: str, only_model: str = "") -> Page:
+        if self.page.url != "about:blank":  # or drafts and results of the last visit would show
+            self.page.evaluate("localStorage.clear(); sessionStorage.clear()")
         self.page.goto("about:blank")
         self.page.goto(f"{self.http.base_url}/#/{address}")
         if only_model:

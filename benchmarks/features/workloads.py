@@ -159,7 +159,7 @@ def survey(bench: Bench, personas: int) -> Calls:
 
     def page() -> None:
         bench.visit("survey", NLI).get_by_text("Your own personas and scenarios").click()
-        bench.page.get_by_label("Personas").set_input_files(file)
+        bench.page.get_by_label("Personas", exact=True).set_input_files(file)
         bench.press("Run the survey")
         bench.page.wait_for_url("**bundle=*")
 
@@ -209,7 +209,6 @@ def apply(bench: Bench, rows: int) -> Calls:
         bench.visit(f"policies/{policy}").get_by_label("File to answer").set_input_files(file)
         bench.press("Apply")
         bench.page.get_by_role("link", name="Download the table").wait_for()
-        bench.page.evaluate("localStorage.clear(); sessionStorage.clear()")  # or the next visit shows this result
 
     return {
         "Python": lambda: decisionlab.apply(policy, file, out, lab=bench.lab),
