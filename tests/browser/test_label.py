@@ -25,7 +25,8 @@ def test_a_job_from_a_file_to_its_run(page, tmp_path):
         expect(row).not_to_have_text(before)
         return before
 
-    assert MARKUP in (first := press(*"shi", "Enter"))
+    first = press(*"shi", "Enter")
+    assert MARKUP in first
     expect(status).to_have_text("Last: shipping")
     page.reload()
     press("ArrowLeft")
