@@ -13,7 +13,12 @@ from support.server import serving
 
 def test_from_a_file_to_the_official_sdk(capsys):
     write_csv("tickets.csv", tickets(500))
-    assert cli("train", "tickets.csv", "--out", "models/triage", "--tier", "tiny", "--json").json["key"] == "triage"
+    assert (
+        cli("train", "tickets.csv", "--out", "models/triage", "--tier", "tiny", "--hold-back", 100, "--json").json[
+            "key"
+        ]
+        == "triage"
+    )
     report = cli("run", "tickets.csv", "--models", "triage", "--json").json
     assert (report["data"]["left_out"], report["cases"], report["verdict"]["model"]) == (400, 100, "triage")
 
