@@ -34,7 +34,6 @@ from .transport import JoinedWritesProtocol
 LAST_CALLS_SECONDS = 1  # the port stays open, for calls that have been sent but not yet read
 DRAIN_SECONDS = 25  # docker-compose.yml and Kubernetes wait 30
 SWITCH_SECONDS = 0.001  # how long a served call waits for Python's lock each time that a study holds it; usually 0.005
-YOUNG_OBJECTS = 20_000  # before a garbage collection. At the usual 700, every call in flight is walked many times
 
 
 class _Running(NamedTuple):
@@ -49,7 +48,6 @@ def serve(settings: Settings, port: int, announce: Callable[[str], None], polici
     if on_space and policies_only:
         raise InputError("A Space needs Gradio, so it cannot serve with --policies-only.")
     sys.setswitchinterval(SWITCH_SECONDS)
-    gc.set_threshold(YOUNG_OBJECTS)
     context = Context(_zero_gpu_lab(settings) if settings.spaces_zero_gpu else Lab(settings))
     context.policies_only = policies_only
     gradio = None if on_space or policies_only else _DeferredApp()
