@@ -65,6 +65,7 @@ class _Model:
 
     confidence: Floats
     correct: Flags
+    answered: Flags
     ms: float
 
 
@@ -73,6 +74,7 @@ class _Chain:
     """Steps, and what they do on one half."""
 
     left: Flags  # for a person
+    passed_on: Flags  # those of them that a further step may act on, since no step failed on them
     steps: tuple[Step, ...] = ()
     handled: tuple[int, ...] = ()
     errors: int = 0
@@ -87,10 +89,11 @@ class _Chain:
         return self.acted / max(len(self.left), 1)
 
     def then(self, step: Step, model: _Model, thresholds: Floats | float) -> "_Chain":
-        acting = self.left & (model.confidence >= thresholds)
+        acting = self.passed_on & (model.confidence >= thresholds)
         return replace(
             self,
             left=self.left & ~acting,
+            passed_on=self.passed_on & ~acting & model.answered,
             steps=(*self.steps, step),
             handled=(*self.handled, int(np.count_nonzero(acting))),
             errors=self.errors + int(np.count_nonzero(acting & ~model.correct)),
@@ -112,10 +115,10 @@ class _Half:
     def __init__(self, sample: Sample, rows: Ints) -> None:
         self._sample, self._rows = sample, rows
         self.models = {
-            key: _Model(sample.confidence(key, rows), each.correct[rows], mean(each.ms) or 0.0)
+            key: _Model(sample.confidence(key, rows), each.correct[rows], each.answered[rows], mean(each.ms) or 0.0)
             for key, each in sample.answers.items()
         }
-        self.nobody = _Chain(np.ones(len(rows), bool))
+        self.nobody = _Chain(*np.ones((2, len(rows)), bool))
 
     def run(self, steps: Sequence[Step]) -> _Chain:
         chain, sample = self.nobody, self._sample
@@ -139,7 +142,7 @@ class _Ladder:
 
     def thresholds(self, path: list[_Chain], prices: Floats) -> list[float | None]:
         """For the cases that each chain leaves. Jumps are spread out, or certifying would have nowhere to stop."""
-        rungs = [self._best_rungs(chain.left, price) for chain, price in zip(path, prices, strict=True)]
+        rungs = [self._best_rungs(chain.passed_on, price) for chain, price in zip(path, prices, strict=True)]
         even = np.convolve(np.pad(rungs, _SPREAD // 2, "edge"), np.ones(_SPREAD, int), "valid") // _SPREAD
         return [float(self._thresholds[count - 1]) if count else None for count in even]
 

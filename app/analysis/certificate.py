@@ -216,12 +216,13 @@ def named_questions(items: Items, indexes: Ints) -> list[NamedQuestion]:
 def follow_steps(
     steps: Sequence[Step], items: Items, answers: Mapping[str, Answers], measure: Measure, rows: Ints
 ) -> Actions:
-    """By row, for rows of the right shape."""
-    acted, wrong = np.zeros((2, len(rows)), bool)
+    """By row, for rows of the right shape. No step acts after one that failed."""
+    acted, wrong, failed = np.zeros((3, len(rows)), bool)
     for step in steps:
         model = answers[step.model]
-        acting = ~acted & (model.confidence(measure)[rows] >= step.thresholds(items, model, rows))
+        acting = ~acted & ~failed & (model.confidence(measure)[rows] >= step.thresholds(items, model, rows))
         acted |= acting
+        failed |= ~model.answered[rows]
         wrong |= acting & items.labelled[rows] & ~model.correct[rows]
     return Actions(acted, wrong)
 

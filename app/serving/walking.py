@@ -1,7 +1,7 @@
 """One decision's way through a policy's steps, for a caller who asks the models. The certificate says when to act."""
 
 from collections import defaultdict
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Container, Generator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -99,29 +99,34 @@ def _walk(
     why_deferred: Callable[[Route, int, Answer], str | None],
     bound: Mapping[str, Json],
 ) -> Walk:
-    """As in the run, a question that a model defers or fails on goes to the next step."""
+    """A question that a model defers goes to the next step. After a failure, the next step may only suggest.
+
+    Its threshold was certified on what the earlier steps leave, and a model that is down would leave it everything.
+    """
     outcome, failure = Outcome(), ""
+    broken: dict[str, str] = {}  # by question, why its chain may no longer act
     for depth in range(max(len(route.steps) for route in routes.values())):
-        for key, questions in _due(routes, outcome, depth).items():
+        for key, questions in _due(routes, outcome, broken, depth).items():
             result = yield key, Decision(state, questions)
-            failure = f"{key} could not answer. {result['error']}" if "error" in result else failure
+            if "error" in result:
+                failure = f"{key} could not answer. {result['error']}"
+                broken |= dict.fromkeys(questions, f"{key} could not answer, and the bound is for the whole chain.")
             outcome.tokens += result.get("tokens", 0)
             for name, answer in result.get("answers", {}).items():
                 route = routes[name]
                 promised = {**bound, "scope": route.rule.scope} if route.rule else None
-                outcome.rulings[name] = Ruling(
-                    key, route.question, answer, why_deferred(route, depth, answer), promised, route.rule
-                )
+                why = broken.get(name) or why_deferred(route, depth, answer)
+                outcome.rulings[name] = Ruling(key, route.question, answer, why, promised, route.rule)
     if len(outcome.rulings) < len(routes):
         raise ModelError(failure)
     return outcome
 
 
-def _due(routes: Mapping[str, Route], outcome: Outcome, depth: int) -> dict[str, dict[str, Question]]:
+def _due(routes: Mapping[str, Route], outcome: Outcome, broken: Container[str], depth: int) -> dict[str, dict[str, Question]]:
     """The questions that are still open at this depth, by the model whose turn it is."""
     due: dict[str, dict[str, Question]] = defaultdict(dict)
     for name, route in routes.items():
         ruling = outcome.rulings.get(name)
-        if depth < len(route.steps) and (ruling is None or ruling.why_deferred):
+        if depth < len(route.steps) and (ruling is None or (ruling.why_deferred and name not in broken)):
             due[route.steps[depth].model][name] = route.question
     return due

@@ -69,7 +69,7 @@ def test_a_model_that_has_changed_voids_the_bound(run_id, tmp_path):
     assert "The revision of short changed" in changed["x_reason"]
 
 
-def test_a_cascade_passes_on_what_a_model_defers_or_fails_on():
+def test_a_cascade_passes_on_what_a_model_defers():
     rows = [(text + (LONG if at % 2 else " boom"), team) for at, (text, team) in enumerate(tickets(500))]
     run_id = compared(rows, "short,fussy")
     assert cascade(run_id)["parts"][0]["recommended"]
