@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable
-from datetime import UTC, datetime
 
 import numpy as np
 from pydantic import BaseModel
@@ -93,7 +92,7 @@ def newest_are_worse(sample: Sample, part: Part, key: str, acted: Flags) -> str 
         # The arcsine transform holds for rates near zero.
         gap = 2 * (np.arcsin(np.sqrt(rates[0])) - np.arcsin(np.sqrt(rates[1])))
         if ndtr(-gap / np.sqrt(1 / sizes[0] + 1 / sizes[1])) <= _CLEARLY and wrong[new].sum() > 2:
-            day = datetime.fromtimestamp(since, UTC).date().isoformat()
+            day = np.datetime64(int(since // 86_400), "D")  # a zone can carry a date past the years of `datetime`
             worse = f"since {day}, {sample.name(key)} is wrong on {percent(rates[0])} of {what}"
             advice = "Traffic to come may be like them, so certify on recent rows."
             return f"The newest rows are clearly worse: {worse}, against {percent(rates[1])} before. {advice}"

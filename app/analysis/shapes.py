@@ -2,14 +2,17 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from contextlib import suppress
+from functools import cached_property
+from typing import Literal, NamedTuple, get_args
 
 from pydantic import BaseModel
 
-from ..decisions import Json, as_text
-from ..errors import quoted
+from ..decisions import Json, as_text, read_json
+from ..errors import InputError, quoted
 
 Kind = Literal["text", "object", "list"]
+Form = Literal["text", "value", "blank", "null"]  # of a field. A value is any JSON but text and null; blank is ""
 _STRAY = 0.05  # a shape that is rarer than this in the sample has not been tested
 _WORDS = {"text": "plain text", "object": "an object", "list": "a list"}
 
@@ -28,11 +31,28 @@ class StateShape(NamedTuple):
         not_text = tuple(name for name, value in state.items() if not isinstance(value, str))
         return cls("object", tuple(state), empty, not_text)
 
+    def form(self, name: str) -> "Form":
+        if name in self.empty:
+            return "null" if name in self.not_text else "blank"
+        return "value" if name in self.not_text else "text"
+
 
 class FieldShape(BaseModel):
     required: bool
     may_be_empty: bool
-    text: bool  # always text in the sample, as every cell of a CSV is
+    forms: list[Form] = ["blank", "null", "text", "value"]  # that the sample has. A CSV has only text and blanks
+
+    def conform(self, value: Json) -> Json:
+        """The same value in a form that the sample has, where there is one: 3 for "3", or "" for null."""
+        if value is None or value == "":
+            has_blank, has_null = "blank" in self.forms, "null" in self.forms
+            return value if has_blank and has_null else None if has_null else ""
+        if not isinstance(value, str):
+            return value if "value" in self.forms or isinstance(value, dict | list) else as_text(value)
+        if "text" not in self.forms:
+            with suppress(InputError):
+                return read_json(value.lower() if value.lower() in ("true", "false") else value, "It")
+        return value
 
 
 class InputShape(BaseModel):
@@ -51,13 +71,15 @@ class InputShape(BaseModel):
             present.update(dict.fromkeys(shape.fields, count))
             filled.update({name: count for name in shape.fields if name not in shape.empty})
         nearly_all = (1 - _STRAY) * kinds["object"]
-        not_text = {name for shape in counts for name in shape.not_text}
+        forms = {(name, shape.form(name)) for shape in counts for name in shape.fields}
         place = {name: index for index, name in enumerate(present)}
         return cls(
             kinds=sorted(kind for kind, count in kinds.items() if count >= _STRAY * kinds.total()),
             fields={
                 name: FieldShape(
-                    required=n > nearly_all, may_be_empty=filled[name] <= nearly_all, text=name not in not_text
+                    required=n > nearly_all,
+                    may_be_empty=filled[name] <= nearly_all,
+                    forms=sorted(form for form in get_args(Form) if (name, form) in forms),
                 )
                 for name, n in present.items()
             },
@@ -65,14 +87,19 @@ class InputShape(BaseModel):
         )
 
     def conform(self, state: Json) -> Json:
-        """An object with its fields in the sample's order, and as text where the sample's are."""
-        if not isinstance(state, dict) or not state.keys() <= self.fields.keys():
+        """An object with its fields spelt, ordered and written as the sample's are."""
+        if not isinstance(state, dict):
             return state
-        names = [name for name in self.fields if name in state] if self.ordered else state
-        return {name: self._value(name, state[name]) for name in names}
+        given = {name if name in self.fields else self._spelt.get(_folded(name)): state[name] for name in state}
+        if None in given or len(given) < len(state):
+            return state
+        names = [name for name in (self.fields if self.ordered else given) if name is not None and name in given]
+        return {name: self.fields[name].conform(given[name]) for name in names}
 
-    def _value(self, name: str, value: Json) -> Json:
-        return as_text(value) if self.fields[name].text and not isinstance(value, dict | list) else value
+    @cached_property
+    def _spelt(self) -> dict[str, str]:
+        """A file's header "Subject" gives the field "subject", and a client may send either."""
+        return {_folded(name): name for name in self.fields}
 
     def mismatch(self, shape: StateShape) -> str | None:
         """How a state differs from the sample's, in a sentence."""
@@ -88,10 +115,15 @@ class InputShape(BaseModel):
         for name in shape.fields:
             if name not in self.fields:
                 return f"The state has a field {quoted(name)}, and the policy was certified on {self._described()}."
-            if self.fields[name].text and name in shape.not_text:
-                return f"The state's field {quoted(name)} is not text, as it is in the certified sample."
+            if name not in shape.empty and (form := shape.form(name)) not in self.fields[name].forms:
+                is_so = "is text, which it never is" if form == "text" else "is not text, as it is"
+                return f"The state's field {quoted(name)} {is_so} in the certified sample."
         return None
 
     def _described(self) -> str:
         words = _WORDS | {"object": f"an object with {', '.join(map(quoted, list(self.fields)[:12])) or 'no fields'}"}
         return " or ".join(words[kind] for kind in self.kinds)
+
+
+def _folded(name: str) -> str:
+    return " ".join(name.lower().split())

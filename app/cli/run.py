@@ -96,14 +96,13 @@ def _gate_policy(
     ray: str,
     as_json: bool,
 ) -> None:
-    from ..datasets import read_dataset
     from ..serving import PolicyStore
     from ..store import open_store
     from ..studies.policies.gating import gated_report
-    from ..studies.policies.models import open_policy, reading_for
+    from ..studies.policies.models import open_policy, read_for_gate
 
     policy = PolicyStore(lab.settings).get(name.strip().lower())
-    data = read_dataset(file, reading_for(policy, reading))
+    data = read_for_gate(policy, file, reading)
     _check_gate(True, 0, min_coverage, data)
     terms = replace(options.terms, max_error=policy.bound.max_error, level=policy.bound.level, measure=policy.measure)
     with open_store(lab.settings) as store, open_policy(lab, policy, ray) as model_set:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import random
 from datetime import date, timedelta
 from pathlib import Path
@@ -9,12 +10,17 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
 import decisionlab
+from decisionlab.analysis import Answers, Step
 from decisionlab.analysis.gate import gate
-from decisionlab.decisions import RUN_LIMITS, parse_decision, state_hash
+from decisionlab.cli import app
+from decisionlab.decisions import RUN_LIMITS, Decision, parse_decision, state_hash
 from decisionlab.errors import InputError
-from decisionlab.serving import PolicyStore, follow
+from decisionlab.serving import Policy, PolicyStore, follow
+from decisionlab.serving.answering import drive
+from decisionlab.serving.walking import walk
 from decisionlab.store import open_store
 from decisionlab.studies.runs.export import export
 from decisionlab.studies.runs.report import gate_at_threshold
@@ -32,6 +38,12 @@ def lab(monkeypatch):
 
 def judged(lab, rows, **options):
     return decisionlab.run(write_rows(rows), lab=lab, **options)
+
+
+def write_table(path, rows):
+    with Path(path).open("w", newline="") as file:
+        csv.writer(file).writerows([rows[0], *(one.values() for one in rows)])
+    return path
 
 
 def served(lab, report):
@@ -63,7 +75,9 @@ def test_a_common_text_that_was_trained_on_is_deferred_if_the_model_gets_it_wron
     report = judged(lab, [*sure_rows(100), *(row(text, q=label) for text in common for label in common[text] * 20)])
     ask = served(lab, report)
     assert report["data"]["left_out"] == 120
-    assert [ask(f" {text}")["q"]["x_action"] for text in common] == ["defer", "defer", "act"]
+    actions = ["defer", "defer", "act"]
+    assert [ask(f" {text}")["q"]["x_action"] for text in common] == actions
+    assert [one.action for one in decisionlab.policy("desk", lab=lab).decide_many([*common])] == actions
 
 
 def test_copies_of_easy_texts_are_no_evidence(lab):
@@ -169,6 +183,63 @@ def test_a_state_of_another_shape_is_deferred_with_the_reason(lab):
         assert (answer["x_action"], answer["x_bound"], reason in answer["x_reason"]) == ("defer", None, True)
 
 
+TICKETS = [
+    {"subject": None if n % 4 else "Hello", "body": one["state"], "tier": n % 3, "vip": n % 5 == 0}
+    for n, one in enumerate(sure_rows(100))
+]
+FORMS = {
+    "objects.jsonl": lambda ticket, label: {"state": ticket, "q": label},
+    "reversed.jsonl": lambda ticket, label: {"q": label} | dict(reversed(ticket.items())),
+    "table.csv": lambda ticket, label: {name.title(): value for name, value in ticket.items()} | {"q": label},
+}
+
+
+@pytest.mark.parametrize("certified", ["objects.jsonl", "table.csv"])
+def test_an_object_is_read_as_its_sample_was_in_whatever_form_it_comes(lab, certified):
+    for name, form in FORMS.items():
+        rows = [form(ticket, YES_NO[n % 2]) for n, ticket in enumerate(TICKETS)]
+        write_table(name, rows) if name.endswith("csv") else write_rows(rows, name)
+    columns = "subject,body,tier,vip" if certified.endswith("csv") else "state"
+    report = decisionlab.run(certified, lab=lab, text_column=columns, questions={"q": question("q")})
+    decisionlab.deploy(report["run_id"], "desk")
+    policy = PolicyStore(lab.settings).get("desk")
+    with open_store(lab.settings) as store:
+        sampled = [json.dumps(case.decision.state).lower() for case in store.cases(report["run_id"])]
+    with Path("table.csv").open(newline="") as file:
+        as_cells = [{name: cell for name, cell in line.items() if name != "q"} for line in csv.DictReader(file)]
+    for states in TICKETS, as_cells:
+        assert [json.dumps(policy.prepare(state)).lower() for state in states] == sampled
+    for name in FORMS:
+        gated = CliRunner().invoke(app, ["run", name, "--gate", "--policy", "desk", "--json"])
+        assert json.loads(gated.stdout)["gate"]["models"]["desk"]["acted"] == 100
+        assert decisionlab.apply("desk", name, "out.csv", lab=lab).acted == 100
+    worded = decisionlab.policy("desk", lab=lab).decide(TICKETS[0] | {"tier": "gold"})
+    assert worded.action == ("act" if certified.endswith("csv") else "defer")
+
+
+def test_no_step_of_a_cascade_acts_once_an_earlier_one_has_failed(lab):
+    """The second step's threshold holds only for what the first leaves."""
+    run_id = judged(lab, sure_rows(100))["run_id"]
+    decisionlab.deploy(run_id, "desk")
+    with open_store(lab.settings) as store:
+        sample = load_sample(store, run_id)
+    single = PolicyStore(lab.settings).get("desk")
+    steps = [Step(model="down", threshold=0.5), *single.rules[0].steps]
+    chain = Policy(
+        **single.model_dump(exclude={"rules", "models"}),
+        rules=[single.rules[0].model_copy(update={"steps": steps})],
+        models=single.models | {"down": {}},
+    )
+    failure = {"error": "It is down."}
+    walks = [walk(chain, Decision("new all=yes:0.99", chain.questions), {})]
+    [outcome] = drive(
+        walks, lambda key, asked: [failure] if key == "down" else lab.ask(key, asked), {k: k for k in chain.models}
+    )
+    assert outcome.rulings["q"].why_deferred == "down could not answer, and the bound is for the whole chain."
+    answers = {**sample.answers, "down": Answers.of(sample.items, [failure] * 100)}
+    assert not chain.actions(sample.items, answers).acted.any()
+
+
 def test_the_confidence_covers_all_the_questions_together(lab):
     def qualifies(count, questions):
         rows = [row(one["state"], **dict.fromkeys(questions, one["expected"]["q"])) for one in sure_rows(count)]
@@ -187,6 +258,13 @@ def test_the_gate_fails_on_too_few_rows_and_on_missed_rare_labels(lab):
     assert "too few to show anything" in reasons([*sure_rows(1) * 80, *sure_rows(99, 1, 0.6)], 0.9)
     assert "misses 40 of the 80 answers (50.0%) that are “yes”" in reasons(fraud_rows(80, 40), 0.5)
     assert reasons(fraud_rows(80, 40), 0.95) == ""
+
+
+def test_a_date_at_the_end_of_the_calendar_is_still_a_date(lab):
+    old = [{"created": "2026-01-01", "text": one["state"], "q": one["expected"]["q"]} for one in sure_rows(100)]
+    new = [{"created": "9999-12-31T23:00-05:00", "text": f"late {n} all=yes:0.9", "q": "no"} for n in range(40)]
+    verdict = decisionlab.run(write_table("dated.csv", old + new), lab=lab, questions={"q": question("q")})["verdict"]
+    assert "since 10000-01-01" in verdict["warnings"][0]
 
 
 @pytest.mark.parametrize("drifts", [True, False])

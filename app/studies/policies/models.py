@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from ...backends.loading.pins import Pin
-from ...datasets import ImportOptions
+from ...datasets import Dataset, File, ImportOptions, dataset, read_dataset
+from ...decisions import Decision
 from ...lab import Lab
 from ...serving import Policy
 from ...serving.answering import load_models
@@ -31,3 +32,13 @@ def reading_for(policy: Policy, options: ImportOptions) -> ImportOptions:
     fixed = inputs and inputs.kinds == ["object"] and all(field.required for field in inputs.fields.values())
     fields = list(inputs.fields) if inputs and fixed else ()
     return replace(options, questions=policy.questions or None, fields=fields, unknown_out_of_scope=True)
+
+
+def read_for_gate(policy: Policy, file: File, options: ImportOptions) -> Dataset:
+    """With each state as the policy would give it to its models."""
+    data = read_dataset(file, reading_for(policy, options))
+    if not (policy.inputs and policy.inputs.fields):
+        return data
+    decisions = (Decision(policy.prepare(case.decision.state), case.decision.questions) for case in data.cases)
+    cases = [replace(case, decision=decision) for case, decision in zip(data.cases, decisions, strict=True)]
+    return dataset(data.name, cases, notes=data.notes, source=data.source)
