@@ -122,7 +122,9 @@ def _walk(
     return outcome
 
 
-def _due(routes: Mapping[str, Route], outcome: Outcome, broken: Container[str], depth: int) -> dict[str, dict[str, Question]]:
+def _due(
+    routes: Mapping[str, Route], outcome: Outcome, broken: Container[str], depth: int
+) -> dict[str, dict[str, Question]]:
     """The questions that are still open at this depth, by the model whose turn it is."""
     due: dict[str, dict[str, Question]] = defaultdict(dict)
     for name, route in routes.items():

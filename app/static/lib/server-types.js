@@ -235,7 +235,7 @@
  * @typedef {object} FieldShape
  * @property {boolean} required
  * @property {boolean} may_be_empty
- * @property {boolean} text
+ * @property {Array<"text" | "value" | "blank" | "null">} forms
  */
 
 /**
