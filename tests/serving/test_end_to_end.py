@@ -1,4 +1,4 @@
-"""File, train, compare, deploy and call, as docs/walkthrough.md has it."""
+"""File, train, compare, deploy and call with the official SDK."""
 
 import subprocess
 import sys
