@@ -9,7 +9,7 @@ from .serve import DEFAULT_PORT
 if TYPE_CHECKING:
     from ..analysis.certificate import Rule
     from ..serving import Policy
-    from ..serving.audits import Audit, Tally
+    from ..serving.audits import Audit, AuditQuestion, Tally
     from ..serving.local import LocalPolicy
     from ..serving.status import PolicyHealth, Version
 
@@ -120,12 +120,24 @@ def _ask(audit: "Audit") -> dict[str, object] | None:
     labels: dict[str, str | None] = {}
     for name, question in audit.questions.items():
         say(question.instructions)
-        while (word := typer.prompt("", "", prompt_suffix="> ", show_default=False).strip()) == "?":
-            say(", ".join(question.labels))
-        if word in ("", "!"):
+        if (word := _typed_label(question)) in ("", "!"):
             return {"id": audit.id, "skip": True} if word else None
         labels[name] = None if word == "-" else word
     return {"id": audit.id, "labels": labels}
+
+
+def _typed_label(question: "AuditQuestion") -> str:
+    """A new word needs confirming: an audit cannot be undone, and a typo would count as the policy's mistake."""
+    from ..datasets.names import fold
+
+    known = {"", "!", "-", *map(fold, question.labels)}
+    while True:
+        word = typer.prompt("", "", prompt_suffix="> ", show_default=False).strip()
+        if word != "?" and (word in known or fold(word) in known or not question.open_ended):
+            return str(word)
+        say(", ".join(question.labels))
+        if word != "?" and typer.confirm("That is none of these. Count it as a new label?"):
+            return str(word)
 
 
 @app.command()

@@ -324,6 +324,15 @@ def test_the_commands_audit_stop_resume_and_roll_back(lab):
     assert [each["health"]["condition"] for each in json.loads(command("list", "--json")[1])] == ["acting"] * 2
 
 
+def test_a_mistyped_audit_counts_only_if_it_is_confirmed(lab):
+    policy = deployed(lab)
+    policy.decide_many([call(), call()])
+    policy.health()
+    said = CliRunner().invoke(app, ["policies", "audit", "desk"], input="yse\n\nYES\nmaybe\ny\n").output
+    [tally] = policy.activity().audits
+    assert (said.count("new label?"), tally.audits, tally.wrong) == (2, 2, 1)
+
+
 def test_only_fresh_random_calls_may_prove_a_renewal(lab):
     policy, http = deployed(lab, audit_rate=0.5), client(lab)
     policy.decide_many([f"old {call()}" for _ in range(100)])
