@@ -4,7 +4,7 @@ from .answers import MEASURES, Answer, Ask, Flag, Measure, Reading, Result, acts
 from .jsontext import Json, as_text, read_json, to_json, write_json
 from .parsing import RUN_LIMITS, Limits, parse_decision, parse_questions, parse_state, state_from_text
 from .questions import Case, Decision, Option, Question, QuestionType, wire_questions
-from .states import prepare_state, state_hash, template_hash
+from .states import prepare_state, state_hash, state_hashes, template_hash
 
 __all__ = [
     "MEASURES",
@@ -33,6 +33,7 @@ __all__ = [
     "read_json",
     "state_from_text",
     "state_hash",
+    "state_hashes",
     "template_hash",
     "to_json",
     "wire_questions",

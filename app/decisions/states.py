@@ -24,6 +24,17 @@ def state_hash(state: Json) -> int:
     return int.from_bytes(hashlib.blake2b(" ".join(words).encode(), digest_size=8).digest()) >> 1
 
 
+def state_hashes(state: Json) -> set[int]:
+    """`state_hash`, and for an object one more, which survives saving it in another format or order of fields.
+
+    Checkpoints store these: never change them.
+    """
+    if not isinstance(state, dict):
+        return {state_hash(state)}
+    cells = sorted((name.casefold(), " ".join(as_text(value).split())) for name, value in state.items())
+    return {state_hash(state), state_hash([[name, text] for name, text in cells if text])}
+
+
 def template_hash(state: Json) -> int:
     """Like `state_hash`, and also equal for states that differ only in their numbers."""
     return state_hash(_NUMBER.sub("0", as_text(state)))

@@ -1,4 +1,5 @@
 import errno
+import json
 import os
 import signal
 import subprocess
@@ -8,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from decisionlab import Lab
+from decisionlab import Lab, run
 from decisionlab.decisions import state_hash
 from decisionlab.errors import InputError, LabError, ModelError
 from decisionlab.studies.training.study import train
@@ -36,6 +37,14 @@ def test_a_seed_fixes_the_model(file):
     one, same, other = (lab.facts(key).revision for key in lab.require("one,same,other"))
     assert one == same != other
     assert lab.trained_on("one") != lab.trained_on("other")
+
+
+def test_a_training_row_is_left_out_of_a_run_in_whatever_form_it_comes_again():
+    rows = [(text, n % 3 or None, team) for n, (text, team) in enumerate(tickets(40))]
+    Path("cells.csv").write_text("\n".join(["Body,Tier,team", *(f"{a},{b or ''},{c}" for a, b, c in rows)]))
+    Path("objects.json").write_text(json.dumps([{"state": {"Tier": b, "Body": a}, "team": c} for a, b, c in rows]))
+    train("cells.csv", text_column="Body,Tier", tier="tiny", hold_back=10)
+    assert run("objects.json", "cells")["data"]["left_out"] == 30
 
 
 def test_a_teacher_labels_what_has_no_label(tmp_path):

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from ...backends.families.embed import Embedding, Encoder, Head, fit_head, targets_of, trained_model
 from ...backends.families.trained import Floats, Ints
 from ...backends.training import TrainedModel, assign_folds
-from ...decisions import Question
+from ...decisions import Question, state_hashes
 from . import spreading
 from .log import Given, Item
 from .picking import pick_informative, pick_rare
@@ -136,4 +136,5 @@ class Teacher:
                 embedded = self._embedded(taught), targets, self._embedded(others)
                 heads[name], used = spreading.spread(self.encoder, heads[name], *embedded)
                 learnt.update(others[at] for at in used)
-        return trained_model(self.encoder, heads, frozenset(self._pool.text[row] for row in learnt)), learnt
+        hashes = frozenset(one for row in learnt for one in state_hashes(self._pool.cases[row].decision.state))
+        return trained_model(self.encoder, heads, hashes), learnt

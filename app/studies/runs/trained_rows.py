@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ...decisions import Case, Result, state_hash
+from ...decisions import Case, Result, state_hash, state_hashes
 from ..batches import ask_all
 from ..jobs import silent
 from ..model_set import ModelSet
@@ -13,7 +13,7 @@ _COMMON = 0.001  # of the rows. Rarer texts are like those that were held back, 
 
 def unseen(model_set: ModelSet, cases: list[Case]) -> list[Case]:
     seen = _trained_on(model_set)
-    return [case for case in cases if state_hash(case.decision.state) not in seen] if seen else cases
+    return [case for case in cases if seen.isdisjoint(state_hashes(case.decision.state))] if seen else cases
 
 
 def disputed(model_set: ModelSet, cases: list[Case]) -> list[int]:
@@ -37,8 +37,8 @@ def _trained_on(model_set: ModelSet) -> frozenset[int]:
 def _common_texts(seen: frozenset[int], cases: list[Case]) -> dict[int, list[Case]]:
     copies: dict[int, list[Case]] = defaultdict(list)
     for case in cases if seen else ():
-        if (text := state_hash(case.decision.state)) in seen:
-            copies[text].append(case)
+        if not seen.isdisjoint(state_hashes(case.decision.state)):
+            copies[state_hash(case.decision.state)].append(case)
     return {text: rows for text, rows in copies.items() if len(rows) >= max(2, _COMMON * len(cases))}
 
 

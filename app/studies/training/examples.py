@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...backends.training import Task, TrainingSet, assign_folds
-from ...decisions import Case, Decision, Question, Result, state_hash, write_json
+from ...decisions import Case, Decision, Question, Result, state_hashes, write_json
 from ...errors import InputError
 from .split import Split
 
@@ -52,7 +52,7 @@ def prepare(cases: Sequence[Case], split: Split, seed: int, teacher: Teacher | N
         folds=assign_folds([split.groups[row] for row in states], labels),
         tasks=tasks,
         questions=_named(rows, [task.question for task in tasks]),
-        trained_on=frozenset(state_hash(cases[row].decision.state) for row in states),
+        trained_on=frozenset(one for row in states for one in state_hashes(cases[row].decision.state)),
         seed=seed,
     )
     return Prepared(data, [examples for _, examples in asked], len(cases) - len(rows), len(rows) - len(used))
