@@ -29,6 +29,7 @@ from .items import NO_LIMITS, Answers, Items
 from .shapes import InputShape, StateShape
 
 Share = Annotated[float, Field(ge=0, le=1)]
+HashText = Annotated[str, Field(pattern=r"^[0-9]{1,19}$")]  # decimal, since JavaScript would round such a number
 Scope = Literal["question", "pooled"]  # pooled: the bound is for the sample's mix of these questions, not for each
 
 
@@ -129,7 +130,7 @@ class Certificate(BaseModel):
     refusals: list[Refusal] = []
     labeller: str = ""  # the model that gave the labels, if one did: the bound is then on disagreeing with it
     # The `state_hash` of common texts that the sample left out as trained on, and that a model gets wrong.
-    disputed_states: list[str] = []  # as decimal text, since JavaScript would round them
+    disputed_states: list[HashText] = []
 
     def prepare(self, state: Json) -> Json:
         """The state as the run's model would have read it."""

@@ -157,6 +157,7 @@ def test_an_imported_file_is_untrusted(desk, tmp_path):
         good | {"manifest.json": '{"format": 1, "models": ["../../x"]}'},
         policy_with(name="../../up"),
         policy_with(rules=[]),
+        policy_with(disputed_states=["no number"]),
     ):
         with pytest.raises(InputError):
             bring(bad)
