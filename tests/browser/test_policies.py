@@ -84,6 +84,7 @@ def test_a_policy_is_applied_audited_stopped_resumed_moved_and_deleted(page, htt
         page.get_by_role("link", name="Download the table").click()
     table = list(csv.reader(io.StringIO(Path(download.value.path()).read_text(encoding="utf-8-sig"))))
     assert (download.value.suggested_filename, table[1][:3]) == ("new-desk.csv", [*rows[0], "billing"])
+    expect(page.get_by_role("img", name="8 acted on, 0 deferred")).to_be_visible()
 
     page.goto("/#/policies")
     page.get_by_role("link", name="Label 8 audits").click()

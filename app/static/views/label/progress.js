@@ -2,7 +2,7 @@
 
 import { linePath, plot, responsive } from "../../charts/basics.js";
 import { fill, h, svg } from "../../lib/dom.js";
-import { number, percent, plural } from "../../lib/format.js";
+import { exactPercent, number, percent, plural } from "../../lib/format.js";
 import { button, checkbox, field, select } from "../../ui/controls.js";
 import { openDialog } from "../../ui/dialog.js";
 import { errorNotice, notice, progressBar } from "../../ui/feedback.js";
@@ -113,13 +113,15 @@ export function proofDialog({ terms, questions, proofs, fewest }, start) {
   let [protect, protectRare] = [without(terms.protect, "none"), !terms.protect.includes("none")];
   const [protections, problem] = [h("div.stack.tight"), h("div")];
 
+  const needed = `At ${exactPercent(terms.max_error)}, the proof must then meet at least ${fewest} rows of each.`;
+
   /** @param {string[]} chosen */
   function setProtected(chosen) {
     protect = chosen;
     const menu = addMenu("Add a label", without(labels, ...protect), (label) => setProtected([...protect, label]));
     fill(
       protections,
-      field("Labels that must not be missed", menu, `The proof must then meet at least ${fewest} rows of each.`),
+      field("Labels that must not be missed", menu, needed),
       picked(protect, (label) => setProtected(without(protect, label))),
       checkbox("Protect the rest where one label has most rows", protectRare, (checked) => (protectRare = checked)),
     );

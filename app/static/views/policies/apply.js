@@ -23,8 +23,8 @@ const FORMATS = [
 /** @type {Record<string, string>} */
 const BY_ENDING = { xls: "xlsx", ods: "xlsx", json: "jsonl", ndjson: "jsonl" };
 
-/** @param {string} name @param {AbortSignal} signal */
-export function applyCard(name, signal) {
+/** @param {string} name @param {() => void} onAnswered @param {AbortSignal} signal */
+export function applyCard(name, onAnswered, signal) {
   /** @type {File | undefined} */
   let file;
   const format = select(FORMATS, "csv", () => {}, { name: "format" });
@@ -35,8 +35,10 @@ export function applyCard(name, signal) {
     name: `apply.${name}`,
     signal,
     button: submit,
-    onEnd: ({ result }) =>
-      fill(job.element, result ? outcome(result) : notice("info", "Stopped. Applying it again carries on from there.")),
+    onEnd({ result }) {
+      fill(job.element, result ? outcome(result) : notice("info", "Stopped. Applying it again carries on from there."));
+      onAnswered();
+    },
   });
   const choose = (/** @type {File} */ given) => {
     file = given;

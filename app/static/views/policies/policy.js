@@ -1,6 +1,6 @@
 /** One policy: its state, its traffic and audits, its versions, and what can be done with it. */
 
-import { get, post, remove } from "../../lib/api.js";
+import { get, isAbort, post, remove } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { dateTime, exactPercent, list, number } from "../../lib/format.js";
 import { href, navigate, redraw } from "../../lib/router.js";
@@ -21,8 +21,9 @@ import { auditsCard, trafficCard } from "./watch.js";
 /** @param {string} name @param {AbortSignal} signal */
 export async function policyView(name, signal) {
   /** @type {PolicyDetail} */
-  const { health, policy, activity } = await get(policyPath(name), { signal });
-  const problem = h("div");
+  const detail = await get(policyPath(name), { signal });
+  const { health, policy } = detail;
+  const [problem, figures, versions] = [h("div"), h("div.stack"), h("div")];
 
   /** @type {Change} */
   async function change(title, text, action, work) {
@@ -35,7 +36,25 @@ export async function policyView(name, signal) {
     );
 
   const isOwnQuestions = policy?.rules.some(({ scope }) => scope === "question");
-  const renewal = policy && isOwnQuestions ? await renewCard(policy, signal) : null;
+
+  /** The cards that count its answers. @param {PolicyDetail} detail */
+  async function drawCounts({ health, policy, activity }) {
+    const renewal = policy && isOwnQuestions ? await renewCard(policy, signal) : null;
+    fill(
+      figures,
+      health.problem && problemNotice(health, renewal, change),
+      health.warnings.length > 0 && !health.problem && shiftNotice(health),
+      policy && activity && [trafficCard(activity, policy), auditsCard(activity, policy, health)],
+      renewal,
+    );
+    fill(versions, versionsCard(health, change));
+  }
+  const recount = () =>
+    get(policyPath(name), { signal })
+      .then(drawCounts)
+      .catch((error) => isAbort(error) || fill(problem, errorNotice(error)));
+
+  await drawCounts(detail);
   return [
     pageHeader(
       h("span.row.policy-title", name, conditionBadge(health)),
@@ -44,12 +63,9 @@ export async function policyView(name, signal) {
       button("Delete", discard, { icon: "trash", class: "quiet" }),
     ),
     problem,
-    health.problem && problemNotice(health, renewal, change),
-    health.warnings.length > 0 && !health.problem && shiftNotice(health),
-    policy && activity && [trafficCard(activity, policy), auditsCard(activity, policy, health)],
-    renewal,
-    policy && isOwnQuestions && applyCard(name, signal),
-    versionsCard(health, change),
+    figures,
+    policy && isOwnQuestions && applyCard(name, recount, signal),
+    versions,
     policy && card({ title: "Call it" }, policy.rules.map(ruleView), codeTabs(policy)),
   ];
 }
