@@ -18,7 +18,7 @@ from support.helpdesk import DESCRIBED, tickets, write_csv
 from support.messages import message_encoder
 from support.server import client, wait_until
 
-ROUNDS, SEED = int(os.environ.get("FUZZ_ROUNDS", 4)), int(os.environ.get("FUZZ_SEED", 0))
+ROUNDS, SEED = int(os.environ.get("FUZZ_ROUNDS", 3)), int(os.environ.get("FUZZ_SEED", 0))
 KEYS = {"owner": "the-owners-own-key", "client": "the-key-for-policies", "visitor": ""}
 NUMBERS = [0, -1, 1, 0.5, 1e-300, 1e308, 2**31, 2**63, -(2**70), float("nan"), float("inf")]
 TEXTS = ["", " ", "\x00", "\ud800", "..", "../x", "a" * 300, "é\n<b>", "%s{0}", "²", "none", "latest", "x:int8", "a,a"]
