@@ -22,7 +22,7 @@ subfolder = "multilingual"
 
 def listed(tmp_path, content):
     (tmp_path / "models.toml").write_bytes(content)
-    return [(s.key, s.name, s.family, s.origin, s.remote, s.note) for s in discover(Settings())[6:]]
+    return [(s.key, s.name, s.family, s.origin, s.remote, s.note) for s in discover(Settings())[7:]]
 
 
 @pytest.mark.parametrize(

@@ -19,11 +19,16 @@ from support.browser import (
 )
 from support.checkpoints import TRUSTED, keyword_model
 from support.mock_http import Reply, mock_server
+from support.providers import openai
 from support.server import serving
 
 QUICK = ["a", "b", "c", "d", "e", "f"]
 IN_FIRST_DEMO = "payroll"
 FOLDER = "&lt;b&gt;" if os.name == "nt" else "<img src=x onerror=alert(1)>"
+
+
+def only_greets(request):
+    return openai(request) if "Is this a greeting?" in json.dumps(request.body) else Reply({})
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +40,7 @@ def crowd(tmp_path_factory):
     (keyword_model(folder / "untrusted") / "arthur_modeling.py").write_text("# changed", encoding="utf-8")
     order = ",".join([*QUICK, "slow", "untrusted", "chat"])
     local = {"models_dir": folder, "load_order": order, "trusted_modeling_sha256": TRUSTED}
-    with mock_server(lambda _: Reply({})) as far, serving(api_base_url=far.url, model_name="far", **local) as url:
+    with mock_server(only_greets) as far, serving(api_base_url=far.url, model_name="far", **local) as url:
         yield folder, url
 
 

@@ -64,7 +64,7 @@ def test_the_demos_show_the_agentic_use_score(lab, command):
         ("--models good --threshold 0.1 --max-error 0.2", 0, "good passes the gate"),
         ("--models good,fragile --threshold 0.8", 1, "It failed to answer 1 of 150"),
         ("--models good,laya --threshold 0.8", 1, "laya did not load"),
-        ("--models good", 2, "needs a --threshold"),
+        ("--models good", 2, "needs a --policy, or a --threshold"),
         ("--threshold 0.8", 2, "needs --models"),
         ("--models god --threshold 0.8", 2, "Did you mean 'good'"),
         ("--models good --threshold 80", 2, "from 0 to 1"),

@@ -99,7 +99,7 @@ def test_probes_on_a_run_are_kept_with_it(lab, tickets):
 def test_a_shared_lab_stores_and_lists_nothing(lab, tickets):
     own = decisionlab.run(tickets, lab=lab, limit=5)["run_id"]
     files = {path: path.read_bytes() for path in Path(os.environ["DLAB_DATA"]).rglob("*") if path.is_file()}
-    http = client(Lab(dlab_bind="0.0.0.0"))
+    http = client(Lab(dlab_bind="0.0.0.0", dlab_open="models"))
     run = finished_run(http, tickets)
     assert len(run.rpartition("/")[2]) == 32
     assert http.get(run).json()["verdict"]["qualifies"] and http.get(f"{run}/export").status_code == 200

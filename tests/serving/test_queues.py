@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
@@ -55,8 +56,14 @@ def caller(lab):
     return call
 
 
+def run_async(coroutine):
+    """On a thread of its own, because Playwright keeps a loop running on this one once a browser test has run."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, coroutine).result()
+
+
 def in_a_loop(test):
-    return lambda: asyncio.run(test())
+    return lambda: run_async(test())
 
 
 @in_a_loop
@@ -88,7 +95,7 @@ def test_a_full_queue_says_when_to_try_again_and_spares_other_models(limit, monk
         assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
         assert [reply.status_code for reply in (other, await running, await waiting, await call("large"))] == [200] * 4
 
-    asyncio.run(crowd())
+    run_async(crowd())
 
 
 @in_a_loop
@@ -154,7 +161,7 @@ def test_a_call_past_its_time_limit_is_answered_and_never_reaches_the_model(monk
         gate.opened.set()
         assert (await call("large")).status_code == 200 and gate.sizes == [1, 1]
 
-    asyncio.run(late())
+    run_async(late())
 
 
 @pytest.mark.parametrize(("pause", "chunk", "status"), [(5, 10_000, 408), (0.02, 1, 408), (0.02, 10_000, 201)])
@@ -167,4 +174,4 @@ def test_an_upload_that_stalls_or_trickles_times_out_and_a_slow_one_does_not(mon
             await asyncio.sleep(pause)
 
     http = httpx.AsyncClient(transport=httpx.ASGITransport(client(Lab()).app), base_url="http://localhost")
-    assert asyncio.run(http.post("/api/uploads", content=parts())).status_code == status
+    assert run_async(http.post("/api/uploads", content=parts())).status_code == status
