@@ -127,7 +127,7 @@ def _ask(audit: "Audit") -> dict[str, object] | None:
 
 
 def _typed_label(question: "AuditQuestion") -> str:
-    """A new word needs confirming: an audit cannot be undone, and a typo would count as the policy's mistake."""
+    """A new word needs confirming: this prompt has no undo, and a typo would count as the policy's mistake."""
     from ..datasets.names import fold
 
     known = {"", "!", "-", *map(fold, question.labels)}
