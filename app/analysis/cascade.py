@@ -29,6 +29,7 @@ _MOST_TO_CHOOSE_ON = 5000
 _RUNGS = 50  # thresholds tried for each model
 _NEIGHBOURS = np.array([1, 2, 3, 4, 3, 2, 1])  # a rung's error rate is smoothed over those around it
 _PRICES = np.geomspace(0.2, 20, 40)  # in error bounds
+_CLEARLY = 0.001  # a p-value on one half that makes passing on the other likely
 _SPREAD = 7  # prices over which a jump in a threshold is spread
 
 
@@ -155,16 +156,25 @@ class _Ladder:
         return int(np.append(0, np.cumsum(sizes * (price - rates))).argmax())
 
 
-def _paths(ladders: Mapping[str, _Ladder], start: list[_Chain], prices: Floats, room: int) -> Iterator[list[_Chain]]:
+def _paths(ladders: Mapping[str, _Ladder], start: list[_Chain], terms: Terms, room: int) -> Iterator[list[_Chain]]:
     """For each order of models, its chain at each price. A model that gains nothing at a price sits that one out."""
     for key, ladder in ladders.items():
         path = [
             chain if at is None else chain.then(Step(model=key, threshold=at), ladder.model, at)
-            for chain, at in zip(start, ladder.thresholds(start, prices), strict=True)
+            for chain, at in zip(start, ladder.thresholds(start, _PRICES * terms.max_error), strict=True)
         ]
         yield path
-        if room > 1:
-            yield from _paths({other: ladders[other] for other in ladders if other != key}, path, prices, room - 1)
+        if room > 1 and (safe := _capped(path, terms)):
+            yield from _paths({other: ladders[other] for other in ladders if other != key}, safe, terms, room - 1)
+
+
+def _capped(path: list[_Chain], terms: Terms) -> list[_Chain]:
+    """The path, held at the last chain that clearly keeps the bound alone, as the first steps of a longer one must."""
+    p = _p_values(path, terms)
+    if p.min() > 1 - terms.level:
+        return []
+    last = np.flatnonzero(p <= max(_CLEARLY, p.min()))[-1]
+    return [path[min(place, last)] for place in range(len(path))]
 
 
 def _p_values(path: Sequence[_Chain], terms: Terms) -> Floats:
@@ -177,7 +187,7 @@ def _candidates(half: _Half, terms: Terms) -> list[tuple[_Chain, list[_Chain]]]:
     best = sorted(usable, key=lambda key: -half.models[key].correct.sum())[:MAX_MODELS]
     ladders = {key: _Ladder(half.models[key]) for key in best}
     found: dict[tuple[str, ...], tuple[_Chain, list[_Chain]]] = {}
-    for path in _paths(ladders, [half.nobody] * len(_PRICES), _PRICES * terms.max_error, MAX_STEPS):
+    for path in _paths(ladders, [half.nobody] * len(_PRICES), terms, MAX_STEPS):
         if passing := [c for c, p in zip(path, _p_values(path, terms), strict=True) if p <= 1 - terms.level]:
             chain = max(passing, key=lambda chain: chain.acted)
             found.setdefault(tuple(step.model for step in chain.steps), (chain, path))

@@ -49,9 +49,14 @@ def _floors(sample: Sample, part: Part, confidence: Floats, wrong: Flags) -> dic
 
 
 def promise_p_value(sample: Sample, part: Part, steps: list[Step]) -> float:
-    """The p-value of steps that were fixed beforehand, against any claim of the part being false."""
-    acted, wrong = sample.follow(steps, part.rows)
-    return max([part.test.p_value(acted, wrong, sample.terms.max_error), *(p.p_value(wrong) for p in part.protected)])
+    """The p-value of steps that were fixed beforehand, against any claim of the part being false.
+
+    A chain's first steps act alone while a later model is down, so they must keep the bound by themselves too.
+    """
+    actions = [sample.follow(steps[:count], part.rows) for count in range(1, len(steps) + 1)]
+    errors = [part.test.p_value(acted, wrong, sample.terms.max_error) for acted, wrong in actions]
+    misses = [each.p_value(wrong) for _, wrong in actions[-1:] for each in part.protected]
+    return max([*errors, *misses], default=1.0)
 
 
 def matches_constant(sample: Sample, part: Part, steps: list[Step]) -> bool:

@@ -50,6 +50,16 @@ def test_a_cascade_keeps_its_promise():
         assert np.sum(np.array(errors) > 0.05) <= stats.binom.ppf(0.99, SAMPLES, 0.05)
 
 
+def test_a_first_step_that_breaks_the_bound_alone_is_not_hidden_by_the_second():
+    """The first acts alone whenever the second is down."""
+    items, rank = Items.of(balanced_cases(6000)), np.arange(6000)
+    early = rank < 3000
+    quick = model(items, np.where(early, 0.9, np.nan), rank % 100 >= 7, 2)
+    slow = model(items, np.where(early, np.nan, 0.9), np.ones(6000, bool), 300)
+    chain = search(items, {"quick": quick, "slow": slow})["cascade"]
+    assert not chain or chain["steps"][0]["model"] == "slow"
+
+
 def test_a_quick_model_goes_first_when_it_saves_time():
     rng, items = np.random.default_rng(0), Items.of(balanced_cases(4000))
     answers = {"slow": model(items, *calibrated(rng, 4000, 9), 300), "quick": model(items, *calibrated(rng, 4000), 2)}
