@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import AsyncExitStack
+from contextlib import suppress
 from typing import NamedTuple
 
 import uvicorn
@@ -141,8 +141,8 @@ class _DeferredApp:
 
     def __init__(self) -> None:
         self._app: Future[FastAPI] = Future()
-        self._starting = asyncio.Lock()
-        self._life: AsyncExitStack | None = None
+        self._started = asyncio.Event()
+        self._life: asyncio.Task[None] | None = None
 
     def load(self, context: Context) -> None:
         try:
@@ -155,11 +155,19 @@ class _DeferredApp:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = await asyncio.wrap_future(self._app)
-        async with self._starting:
-            if self._life is None:
-                self._life = AsyncExitStack()
-                await self._life.enter_async_context(app.router.lifespan_context(app))
+        self._life = self._life or asyncio.create_task(self._live(app))
+        await self._started.wait()
         await app(scope, receive, send)
+
+    async def _live(self, app: FastAPI) -> None:
+        """In a task, which the loop cancels as it ends, so that Gradio's lifespan is left in order."""
+        try:
+            async with app.router.lifespan_context(app):
+                self._started.set()
+                with suppress(asyncio.CancelledError):
+                    await asyncio.Event().wait()
+        finally:
+            self._started.set()
 
 
 def _zero_gpu_lab(settings: Settings) -> Lab:

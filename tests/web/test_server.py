@@ -164,6 +164,14 @@ def test_policies_only_serves_nothing_else_and_sigterm_finishes_the_calls_in_fli
         assert process.wait(20) == 0
 
 
+def test_sigterm_after_gradio_was_used_leaves_no_traceback(tmp_path):
+    keyword_model(tmp_path / "models/good")
+    with server_process(load_order="good", trusted_modeling_sha256=TRUSTED) as (url, process):
+        assert Client(url, verbose=False).predict(STATE, json.dumps(QUESTIONS), "good", api_name="/decide")["results"]
+        process.terminate()
+        assert process.wait(40) == 0  # and `server_process` reads the log
+
+
 def test_replies_arrive_whole_on_a_connection_that_closes_and_on_a_websocket(http):
     for path in ("/api/health", "/api/demos"):
         assert httpx.get(http.base_url.join(path), headers={"connection": "close"}).json() == http.get(path).json()
