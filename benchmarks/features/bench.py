@@ -97,8 +97,8 @@ class Bench:
             self.tick_only(only_model)
         return self.page
 
-    def tick_only(self, key: str) -> None:
-        self.page.locator(f".chip input[value={key}]").wait_for(state="attached")
+    def tick_only(self, key: str | None) -> None:
+        self.page.locator(f".chip input[value={key or NLI}]").wait_for(state="attached")
         for chip in self.page.get_by_role("group", name="Models", exact=True).locator("label.chip").all():
             box = chip.locator("input")
             if box.is_checked() != (box.get_attribute("value") == key):

@@ -141,6 +141,7 @@ def episodes(bench: Bench, seeds: int) -> Calls:
 
     def page() -> None:
         bench.visit(f"environments?env={env}&task={task}").get_by_label("Seeds").fill(str(seeds))
+        bench.tick_only(None)
         bench.press("Play")
         bench.page.locator(".headline").wait_for()
 
