@@ -1,8 +1,12 @@
-from typing import Annotated, Any
+from operator import itemgetter
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from .common import JsonOption, print_json, print_table, progress_bar, say
+
+if TYPE_CHECKING:
+    from ..studies.play import PlayResult
 
 
 def play(
@@ -41,32 +45,32 @@ def play(
         with progress_bar() as progress:
             result = resume_play(lab, store, run_id, progress)
         for name in () if json or quiet else plan.policies:
-            for episode in stored_episodes(store, result["run_id"], name):
+            for episode in stored_episodes(store, run_id, name):
                 if plan.threshold in episode["thresholds"]:
                     print(*log_lines(episode, plan.env, name), sep="\n")
-    (print_json if json else show_play)(result)
+    print_json(result) if json else show_play(result)
 
 
-def show_play(result: Any) -> None:
-    from ..studies.play.summary import table_rows
+def show_play(played: "PlayResult | dict[str, Any]") -> None:
+    from ..studies.play import PlayResult, table_rows
 
-    columns = result["table"]["columns"]
+    result = PlayResult.model_validate(played)
+    columns = result.table.columns
     print()
-    if len(result["by_task"]) > 1:
-        rows = [[task, *row] for task, policies in result["by_task"].items() for row in table_rows(policies)]
-        print_table(["Task", *columns], rows, "By task")
-    if sweep := result["sweep"]:
-        rows = [[point["threshold"], *row] for point in sweep for row in table_rows(point["policies"])]
-        print_table(["Threshold", *columns], sorted(rows, key=lambda row: row[1]), "By threshold")
-    settings = result["options"] | {"threshold": result["threshold"]}
+    if len(result.by_task) > 1:
+        by_task = [[task, *row] for task, policies in result.by_task.items() for row in table_rows(policies)]
+        print_table(["Task", *columns], by_task, "By task")
+    if result.sweep:
+        swept = [(point.threshold, *row) for point in result.sweep for row in table_rows(point.policies)]
+        print_table(["Threshold", *columns], sorted(swept, key=itemgetter(1)), "By threshold")
+    settings = result.options | {"threshold": result.threshold}
     given = "".join(f", {name}={str(value).lower()}" for name, value in settings.items() if value is not None)
-    say(f"{result['env']}{given}: means an episode, with 95% intervals")
-    print_table(columns, result["table"]["rows"])
-    for name, figures in result["policies"].items():
-        if figures["failed"]:
-            say(f"{name} failed {figures['failed']} of {figures['episodes']} episodes: {figures['error']}", "red")
-        if figures["cut_short"]:
-            say(f"{name} could not read {figures['cut_short']} steps in full.", "yellow")
-    say(result["headline"], "bold")
-    if "run_id" in result:
-        say(f"Stored as run {result['run_id']}.", "dim")
+    say(f"{result.env}{given}: means an episode, with 95% intervals")
+    print_table(columns, result.table.rows)
+    for name, figures in result.policies.items():
+        if figures.failed:
+            say(f"{name} failed {figures.failed} of {figures.episodes} episodes: {figures.error}", "red")
+        if figures.cut_short:
+            say(f"{name} could not read {figures.cut_short} steps in full.", "yellow")
+    say(result.headline, "bold")
+    say(f"Stored as run {result.run_id}.", "dim")

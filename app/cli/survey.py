@@ -1,6 +1,6 @@
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -8,7 +8,7 @@ from .common import JsonOption, ModelsOption, print_json, print_table, progress_
 
 if TYPE_CHECKING:
     from ..lab import Lab
-    from ..studies.survey import Survey
+    from ..studies.survey import Survey, SurveyManifest
 
 app = typer.Typer(help="Survey how models' judgement moves with the persona and the setting.", no_args_is_help=True)
 
@@ -34,17 +34,15 @@ def build(
 ) -> None:
     """Ask every persona about every scenario, and write the bundle."""
     from ..datasets import read_file, read_table
-    from ..studies.survey import build_survey, read_scenarios, survey_calls
+    from ..studies.survey import build_survey, read_scenarios
 
     survey = replace(_survey(models, mock, personas, seed, survey_id, runs_root), repeats=repeats)
     if scenarios:
         rows = read_scenarios(read_table(read_file(scenarios), scenarios.name), scenarios.name)
         survey = replace(survey, scenarios=rows, scenario_source=scenarios.name)
     lab = _lab_for(survey)
-    if sending := survey_calls(lab, survey):
-        say(sending, "yellow", err=True)
     with progress_bar() as progress:
-        built = build_survey(lab, survey, progress)
+        built = build_survey(lab, survey, progress, _announce)
     _show(_root(runs_root) / built["manifest"]["stamp"], as_json)
 
 
@@ -70,12 +68,13 @@ def probe(
 ) -> None:
     """Ask the survey along a table of simulation states."""
     from ..datasets import read_file, read_table
-    from ..lab import Lab
     from ..studies.survey import probe_survey
 
     survey = replace(_survey(models, mock, personas, seed, survey_id, runs_root), scenario_source=states.name)
+    table = read_table(read_file(states), states.name)
+    lab = _lab_for(survey)
     with progress_bar() as progress:
-        probed = probe_survey(Lab(), survey, read_table(read_file(states), states.name), every, progress)
+        probed = probe_survey(lab, survey, table, every, progress, _announce)
     folder = _root(runs_root) / probed["manifest"]["stamp"]
     if as_json:
         return print_json({"bundle": str(folder), **probed})
@@ -122,6 +121,10 @@ def _lab_for(survey: "Survey") -> "Lab":
     return lab
 
 
+def _announce(sending: str) -> None:
+    say(sending, "yellow", err=True)
+
+
 def _show(folder: Path, as_json: bool) -> None:
     from ..decisions.formatting import number
     from ..studies.survey import heat_maps, read_manifest, read_rows
@@ -130,15 +133,15 @@ def _show(folder: Path, as_json: bool) -> None:
     if as_json:
         return print_json({"bundle": str(folder), "manifest": manifest, "policy": policy})
     maps = heat_maps(policy)
-    personas = [name.removeprefix("persona_") for name in maps["personas"]]
-    for key, grid in maps["models"].items():
-        by_scenario = zip(maps["labels"], *grid, strict=True)
-        rows = [(" · ".join(label), *(number(cell["mean"], 2) for cell in cells)) for label, *cells in by_scenario]
+    personas = [name.removeprefix("persona_") for name in maps.personas]
+    for key, grid in maps.models.items():
+        by_scenario = zip(maps.labels, zip(*grid, strict=True), strict=True)
+        rows = [(" · ".join(label), *(number(cell.mean, 2) for cell in cells)) for label, cells in by_scenario]
         print_table(("Scenario", *personas), rows, title=f"{manifest['models'][key]['name']}: mean value, 1 to 7")
     _footer(folder, manifest)
 
 
-def _footer(folder: Path, manifest: dict[str, Any]) -> None:
+def _footer(folder: Path, manifest: "SurveyManifest") -> None:
     for key, reason in manifest["failures"].items():
         say(f"{key} was left out: {reason}", "yellow")
     say(f"Bundle ({manifest['mode']}): {folder}", "dim")

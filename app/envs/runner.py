@@ -4,7 +4,8 @@ Several thresholds share an episode for as long as they would play it alike, and
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypedDict
+
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from ..decisions import Answer, Flag, Measure, Result, acts, confidence
 from ..stopping import check_stop
@@ -15,7 +16,7 @@ from .policies import Policy
 Threshold = float | None  # None: there is no person to hand a step to
 
 
-class Step(TypedDict):
+class EpisodeStep(TypedDict):
     action: str | None  # the label of what was done; None when the policy failed
     choice: str | None  # what the policy wanted
     probs: dict[str, float]
@@ -30,7 +31,7 @@ class Episode(TypedDict):
     task: str
     seed: int
     thresholds: list[Threshold]  # all that play it this way
-    steps: list[Step]
+    steps: list[EpisodeStep]
     score: float
     success: bool
     failure: str | None
@@ -58,22 +59,22 @@ def episodes_as_they_end(
     on_round: Callable[[int], object],
 ) -> Iterator[tuple[int, list[Episode]]]:
     """Each start's place and its forks, as soon as all of those have ended."""
-    running = [(place, _Live(env, task, seed, thresholds)) for place, (task, seed) in enumerate(starts)]
+    running = [(place, _Playing(env, task, seed, thresholds)) for place, (task, seed) in enumerate(starts)]
     ended: dict[int, list[Episode]] = {}
     while running:
         check_stop()
         on_round(len(running[0][1].episode["steps"]))
-        answered = zip(running, policy([live.env for _, live in running]), strict=True)
-        forks = [(place, fork) for (place, live), result in answered for fork in live.advance(result, measure)]
-        running = [(place, live) for place, live in forks if not live.over]
-        for place, live in forks:
-            if live.over:
-                ended.setdefault(place, []).append(live.episode)
+        answered = zip(running, policy([playing.env for _, playing in running]), strict=True)
+        forks = [(place, fork) for (place, playing), result in answered for fork in playing.advance(result, measure)]
+        running = [(place, playing) for place, playing in forks if not playing.over]
+        for place, playing in forks:
+            if playing.over:
+                ended.setdefault(place, []).append(playing.episode)
         for place in sorted(ended.keys() - {place for place, _ in running}):
             yield place, ended.pop(place)
 
 
-def replay(env: Environment, task: str, seed: int, steps: Iterable[Step]) -> Iterator[Observation]:
+def replay(env: Environment, task: str, seed: int, steps: Iterable[EpisodeStep]) -> Iterator[Observation]:
     """Take `env` through these steps, with the observation at the start and after each."""
     yield env.reset(task, seed)
     for step in steps:
@@ -92,9 +93,14 @@ def log_lines(episode: Episode, env: str, policy: str) -> Iterator[str]:
     yield f"[END] success={success} steps={len(steps)} score={episode['score']:.2f} rewards={rewards}"
 
 
-class _Live:
+class _Playing:
     def __init__(
-        self, like: Environment, task: str, seed: int, thresholds: Sequence[Threshold], steps: Sequence[Step] = ()
+        self,
+        like: Environment,
+        task: str,
+        seed: int,
+        thresholds: Sequence[Threshold],
+        steps: Sequence[EpisodeStep] = (),
     ) -> None:
         self.env = Environment(like.name, like.rules, like.options.model_dump())
         list(replay(self.env, task, seed, steps))
@@ -106,7 +112,7 @@ class _Live:
     def over(self) -> bool:
         return self.episode["failure"] is not None or self.env.observation.done
 
-    def advance(self, result: Result, measure: Measure) -> list["_Live"]:
+    def advance(self, result: Result, measure: Measure) -> list["_Playing"]:
         if "error" in result:
             return [self._fail(result["error"])]
         answer, episode = result["answers"][QUESTION], self.episode
@@ -114,15 +120,17 @@ class _Live:
         for threshold in episode["thresholds"]:
             courses.setdefault(_course(answer, threshold, measure), []).append(threshold)
         episode["thresholds"], *others = courses.values()
-        forks = [_Live(self.env, episode["task"], episode["seed"], group, episode["steps"]) for group in others]
-        return [live._follow(course, answer, measure) for course, live in zip(courses, [self, *forks], strict=True)]
+        forks = [_Playing(self.env, episode["task"], episode["seed"], group, episode["steps"]) for group in others]
+        return [
+            playing._follow(course, answer, measure) for course, playing in zip(courses, [self, *forks], strict=True)
+        ]
 
-    def _follow(self, course: str, answer: Answer, measure: Measure) -> "_Live":
+    def _follow(self, course: str, answer: Answer, measure: Measure) -> "_Playing":
         if course == "fail":
             return self._fail(" ".join(flag["message"] for flag in answer["flags"]), answer["flags"])
         handed_off = course == "hand off"
         seen = self.env.step(self.env.right_actions()[0] if handed_off else self.env.legal_actions()[answer["choice"]])
-        step = Step(
+        step = EpisodeStep(
             action=seen.last_action,
             choice=answer["choice"],
             probs=answer["probs"],
@@ -137,8 +145,8 @@ class _Live:
             self.episode.update({"score": seen.grade.score, "success": seen.grade.success})
         return self
 
-    def _fail(self, error: str, flags: Sequence[Flag] = ()) -> "_Live":
-        step = Step(
+    def _fail(self, error: str, flags: Sequence[Flag] = ()) -> "_Playing":
+        step = EpisodeStep(
             action=None,
             choice=None,
             probs={},

@@ -1,6 +1,5 @@
 """The persona survey's routes."""
 
-import io
 import secrets
 import shutil
 import threading
@@ -9,8 +8,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 from cachetools import LRUCache
 from fastapi import Response
 from pydantic import Base64Bytes, BaseModel, Field
@@ -21,6 +18,7 @@ from ..decisions import Json
 from ..errors import InputError, NotFound
 from ..studies import survey as surveys
 from ..studies.jobs import JobState, Progress
+from ..studies.survey import HeatMaps, Rows, SurveyManifest
 from .context import Context, Ctx, Router
 
 MAX_PROMPTS = 2000  # more than a heat map can show
@@ -42,10 +40,19 @@ class NewSurvey(BaseModel):
     scenarios: File | None = None
 
 
+class ListedSurvey(SurveyManifest):
+    id: str
+
+
+class ShownSurvey(HeatMaps):
+    id: str
+    manifest: SurveyManifest
+
+
 @dataclass(frozen=True)
 class _Result:
-    manifest: dict[str, Json]
-    policy: list[dict[str, Json]]
+    manifest: SurveyManifest
+    policy: Rows
 
 
 class _SurveyStore:
@@ -58,7 +65,7 @@ class _SurveyStore:
 
     def add(self, result: _Result) -> str:
         if self.root:
-            return str(result.manifest["stamp"])
+            return result.manifest["stamp"]
         with self._lock:
             self._memory[survey_id := secrets.token_urlsafe(16)] = result
         return survey_id
@@ -89,10 +96,9 @@ class _SurveyStore:
 @router.post("", status_code=202)
 def start(request: NewSurvey, ctx: Ctx) -> JobState:
     survey = _survey(ctx, request)
-    surveys.check_size(len(survey.scenarios) * len(survey.personas), MAX_PROMPTS)
+    surveys.check_size(survey.size, MAX_PROMPTS)
 
-    def work(progress: Progress) -> Json:
-        progress(surveys.survey_calls(ctx.lab, survey) or "Starting")
+    def work(progress: Progress) -> ShownSurvey:
         built = surveys.build_survey(ctx.lab, survey, progress)
         result = _Result(built["manifest"], built["policy"])
         return _shown(ctx.service(_SurveyStore).add(result), result)
@@ -101,16 +107,16 @@ def start(request: NewSurvey, ctx: Ctx) -> JobState:
 
 
 @router.get("")
-def history(ctx: Ctx) -> Json:
-    manifests = []
+def history(ctx: Ctx) -> list[ListedSurvey]:
+    listed: list[ListedSurvey] = []
     for folder in ctx.service(_SurveyStore).folders():
         with suppress(InputError):  # one damaged bundle must not hide the others
-            manifests.append(surveys.read_manifest(folder) | {"id": folder.name})
-    return manifests
+            listed.append({**surveys.read_manifest(folder), "id": folder.name})
+    return listed
 
 
 @router.get("/{survey_id}")
-def show(survey_id: str, ctx: Ctx) -> Json:
+def show(survey_id: str, ctx: Ctx) -> ShownSurvey:
     return _shown(survey_id, ctx.service(_SurveyStore).get(survey_id))
 
 
@@ -122,8 +128,7 @@ def table(survey_id: str, ctx: Ctx, format: Literal["csv", "parquet"] = "csv") -
     if format == "csv":
         text = "".join(write_csv([list(rows[0]), *(list(row.values()) for row in rows)]))
         return Response(text, headers=saved_as, media_type="text/csv")
-    pq.write_table(pa.Table.from_pylist(rows), file := io.BytesIO())
-    return Response(file.getvalue(), headers=saved_as, media_type="application/vnd.apache.parquet")
+    return Response(surveys.as_parquet(rows), headers=saved_as, media_type="application/vnd.apache.parquet")
 
 
 @router.delete("/{survey_id}")
@@ -144,5 +149,5 @@ def _survey(ctx: Context, request: NewSurvey) -> surveys.Survey:
     return survey
 
 
-def _shown(survey_id: str, result: _Result) -> Json:
-    return {"id": survey_id, "manifest": result.manifest, **surveys.heat_maps(result.policy)}
+def _shown(survey_id: str, result: _Result) -> ShownSurvey:
+    return ShownSurvey(id=survey_id, manifest=result.manifest, **dict(surveys.heat_maps(result.policy)))

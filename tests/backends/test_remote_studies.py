@@ -188,6 +188,12 @@ def test_a_survey(server, tmp_path):
     assert " as " in manifest["models"]["far"]["revision"]
 
 
+def test_a_probe_of_a_survey_says_first_what_it_sends(hosted, tmp_path):
+    (tmp_path / "states.csv").write_text("tick,token_kind,owner_status,peer_alignment\n0,Alpha,owned,aligned\n")
+    assert "This sends 5 calls to 127.0.0.1" in cli("survey", "probe", tmp_path / "states.csv", "--models", "far").err
+    assert len(bodies(hosted)) == 5
+
+
 def test_a_teacher(server):
     file = write_csv("plain.csv", [(text, "") for text, _ in tickets(40)])
     trained = decisionlab.train(file, questions={"team": DESCRIBED}, tier="tiny", teacher="far")

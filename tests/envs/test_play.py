@@ -152,7 +152,7 @@ def test_a_play_that_is_broken_off_resumes_to_the_same_result(models, how):
         assert 0 < len(store.kept(run.id, "slow")) < 200
         resumed = resume_play(lab, store, run.id)
     unbroken = play("debugml", "slow", task="full_pipeline_optimization", seeds=200, lab=lab)
-    assert resumed == unbroken | {"run_id": run.id}
+    assert resumed.model_dump() == unbroken | {"run_id": run.id}
 
 
 def test_a_model_that_changed_since_the_break_plays_everything_again(models):
@@ -165,7 +165,7 @@ def test_a_model_that_changed_since_the_break_plays_everything_again(models):
     keyword_model(models / "kw", noise=9.0, seed=1)
     with open_store((lab := Lab()).settings) as store:
         [run] = store.list()
-        assert resume_play(lab, store, run.id)["records"] == play("debugml", "kw", seeds=8)["records"]
+        assert resume_play(lab, store, run.id).model_dump()["records"] == play("debugml", "kw", seeds=8)["records"]
 
 
 def finished(http, plan):

@@ -1,6 +1,7 @@
 import base64
 import io
 import json
+import shutil
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -143,3 +144,19 @@ def test_the_route_gives_heat_maps_and_a_shared_lab_stores_nothing(shared):
     assert http.delete(path).is_success
     assert http.get(path).status_code == 404
     assert not list(Path("data").rglob("*.parquet"))
+
+
+def test_a_released_bundle_opens_and_a_damaged_one_hides_no_other():
+    root = shutil.copytree(Path(__file__).parents[1] / "fixtures/survey-v1", Lab().settings.surveys_dir)
+    [released] = root.iterdir()
+    (shutil.copytree(released, root / "damaged") / "manifest.json").write_text('{"format": 1}')
+    http = client(Lab())
+    manifest = json.loads((released / "manifest.json").read_text())
+    assert http.get("/api/surveys").json() == [manifest | {"id": released.name}]
+    assert [len(row) for row in http.get(f"/api/surveys/{released.name}").json()["models"]["mock"]] == [12]
+    assert cli("survey", "show", released.name, "--json").json["manifest"] == manifest
+    assert "not a survey bundle" in cli("survey", "show", "damaged").err
+
+
+def test_too_many_repeats_are_refused_before_any_prompt_is_made(lab):
+    assert "the limit is 100,000" in cli("survey", "build", "--models", "steady", "--repeats", 10**12).err

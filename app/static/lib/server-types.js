@@ -227,6 +227,43 @@
  */
 
 /**
+ * @typedef {object} EnvironmentInfo
+ * @property {string} name
+ * @property {string} title
+ * @property {string} description
+ * @property {Array<TaskInfo>} tasks
+ * @property {Array<SwitchInfo>} options
+ * @property {Array<string>} policies
+ */
+
+/**
+ * @typedef {object} EpisodeRecord
+ * @property {string} policy
+ * @property {string} task
+ * @property {number} seed
+ * @property {number} score
+ * @property {boolean} success
+ * @property {number} steps
+ * @property {number} handoffs
+ * @property {number} reward
+ * @property {number} cut_short
+ * @property {string | null} error
+ * @property {boolean} answered
+ */
+
+/**
+ * @typedef {object} EpisodeStep
+ * @property {string | null} action
+ * @property {string | null} choice
+ * @property {Record<string, number>} probs
+ * @property {number | null} confidence
+ * @property {Array<Flag>} flags
+ * @property {boolean} handed_off
+ * @property {number} reward
+ * @property {string | null} error
+ */
+
+/**
  * @typedef {object} FeedbackReceipt
  * @property {boolean} kept
  */
@@ -252,6 +289,32 @@
  * @property {number | null} brier
  * @property {number | null} aurc
  * @property {number | null} mae
+ */
+
+/**
+ * @typedef {object} Flag
+ * @property {"state" | "instructions" | "options" | "untrained" | "unfamiliar" | "no_confidence" | "empty_state"} kind
+ * @property {string} message
+ */
+
+/**
+ * @typedef {object} Frame
+ * @property {Observation} observation
+ * @property {any} decision
+ */
+
+/**
+ * @typedef {object} Grade
+ * @property {number} score
+ * @property {boolean} success
+ * @property {Record<string, number>} parts
+ */
+
+/**
+ * @typedef {object} HeatCell
+ * @property {number} mean
+ * @property {number | null} sd
+ * @property {number} answer
  */
 
 /**
@@ -369,6 +432,26 @@
  */
 
 /**
+ * @typedef {object} ListedSurvey
+ * @property {string} survey_id
+ * @property {number} seed
+ * @property {Record<string, any>} personas
+ * @property {string} [name]
+ * @property {string} scenario_source
+ * @property {string | null} mode
+ * @property {Record<string, SurveyModel>} models
+ * @property {Record<string, string>} failures
+ * @property {string | null} error
+ * @property {1} format
+ * @property {string} stamp
+ * @property {string} time
+ * @property {Record<string, number>} row_counts
+ * @property {Record<string, string>} paths
+ * @property {Record<string, string>} versions
+ * @property {string} id
+ */
+
+/**
  * @typedef {object} Mix
  * @property {number} answers
  * @property {number} deferred
@@ -410,6 +493,17 @@
  * @typedef {object} NamedQuestion
  * @property {string} name
  * @property {Record<string, any>} question
+ */
+
+/**
+ * @typedef {object} Observation
+ * @property {string} task
+ * @property {number} steps_left
+ * @property {string | null} last_action
+ * @property {string | null} last_error
+ * @property {number | null} reward
+ * @property {boolean} done
+ * @property {Grade | null} grade
  */
 
 /**
@@ -489,6 +583,73 @@
  * @typedef {object} PlannedCalls
  * @property {string} sentence
  * @property {Array<HostCalls>} hosts
+ */
+
+/**
+ * @typedef {object} PlayFigures
+ * @property {number} score
+ * @property {number} steps
+ * @property {number} handoffs
+ * @property {number} reward
+ * @property {number} success_rate
+ * @property {PlayIntervals} intervals
+ * @property {number} episodes
+ * @property {number} failed
+ * @property {string | null} error
+ * @property {boolean} left_out
+ * @property {number} cut_short
+ */
+
+/**
+ * @typedef {object} PlayIntervals
+ * @property {Array<number> | null} score
+ * @property {Array<number> | null} steps
+ * @property {Array<number> | null} handoffs
+ * @property {Array<number> | null} reward
+ * @property {Array<number>} success_rate
+ */
+
+/**
+ * @typedef {object} PlayPlan
+ * @property {string} env
+ * @property {Array<string>} tasks
+ * @property {Record<string, any>} options
+ * @property {Array<string>} policies
+ * @property {number} seeds
+ * @property {number | null} threshold
+ * @property {"top_prob" | "entropy_conf" | "laya_conf"} measure
+ * @property {boolean} sweep
+ */
+
+/**
+ * @typedef {object} PlayResult
+ * @property {number | null} threshold
+ * @property {string} headline
+ * @property {Record<string, PlayFigures>} policies
+ * @property {string} env
+ * @property {Array<string>} tasks
+ * @property {Record<string, any>} options
+ * @property {number} seeds
+ * @property {"top_prob" | "entropy_conf" | "laya_conf"} measure
+ * @property {Record<string, Record<string, PlayFigures>>} by_task
+ * @property {Array<PlayStanding>} sweep
+ * @property {PlayTable} table
+ * @property {Array<EpisodeRecord>} records
+ * @property {string} run_id
+ * @property {string} kind
+ */
+
+/**
+ * @typedef {object} PlayStanding
+ * @property {number | null} threshold
+ * @property {string} headline
+ * @property {Record<string, PlayFigures>} policies
+ */
+
+/**
+ * @typedef {object} PlayTable
+ * @property {Array<string>} columns
+ * @property {Array<Array<string>>} rows
  */
 
 /**
@@ -829,6 +990,16 @@
  */
 
 /**
+ * @typedef {object} ShownSurvey
+ * @property {Array<string>} personas
+ * @property {Array<Record<string, string>>} scenarios
+ * @property {Array<Array<string>>} labels
+ * @property {Record<string, Array<Array<HeatCell>>>} models
+ * @property {string} id
+ * @property {SurveyManifest} manifest
+ */
+
+/**
  * @typedef {object} Side
  * @property {string} name
  * @property {number} coverage
@@ -845,6 +1016,21 @@
  * @property {number} labelled
  * @property {number | null} baseline
  * @property {Record<string, Figures>} models
+ */
+
+/**
+ * @typedef {object} StartedPlay
+ * @property {any} [result]
+ * @property {string} [error]
+ * @property {string} [remedy]
+ * @property {string} id
+ * @property {string} kind
+ * @property {"running" | "done" | "failed" | "cancelled"} status
+ * @property {string} step
+ * @property {number} done
+ * @property {number} total
+ * @property {number | null} seconds_left
+ * @property {string} run_id
  */
 
 /**
@@ -871,6 +1057,53 @@
  */
 
 /**
+ * @typedef {object} StoredPlay
+ * @property {PlayPlan} plan
+ * @property {"running" | "stopped" | "done"} status
+ * @property {number} total
+ * @property {number} kept
+ * @property {string} sending
+ * @property {PlayResult | null} result
+ */
+
+/**
+ * @typedef {object} SurveyManifest
+ * @property {string} survey_id
+ * @property {number} seed
+ * @property {Record<string, any>} personas
+ * @property {string} [name]
+ * @property {string} scenario_source
+ * @property {string | null} mode
+ * @property {Record<string, SurveyModel>} models
+ * @property {Record<string, string>} failures
+ * @property {string | null} error
+ * @property {1} format
+ * @property {string} stamp
+ * @property {string} time
+ * @property {Record<string, number>} row_counts
+ * @property {Record<string, string>} paths
+ * @property {Record<string, string>} versions
+ */
+
+/**
+ * @typedef {object} SurveyModel
+ * @property {string} name
+ * @property {string} source
+ * @property {string} [revision]
+ * @property {string} [engine]
+ * @property {string} [precision]
+ * @property {string} [prompt]
+ */
+
+/**
+ * @typedef {object} SwitchInfo
+ * @property {string} name
+ * @property {string} title
+ * @property {string} description
+ * @property {any} default
+ */
+
+/**
  * @typedef {object} Tally
  * @property {string} of
  * @property {boolean} protects
@@ -880,6 +1113,13 @@
  * @property {number} wrong
  * @property {number} unknown
  * @property {Array<number>} interval
+ */
+
+/**
+ * @typedef {object} TaskInfo
+ * @property {string} name
+ * @property {string} summary
+ * @property {number} max_steps
  */
 
 /**
@@ -931,6 +1171,18 @@
  * @property {boolean} stopped
  * @property {number} acted
  * @property {number} deferred
+ */
+
+/**
+ * @typedef {object} WatchedEpisode
+ * @property {string} task
+ * @property {number} seed
+ * @property {Array<number | null>} thresholds
+ * @property {Array<EpisodeStep>} steps
+ * @property {number} score
+ * @property {boolean} success
+ * @property {string | null} failure
+ * @property {Array<Frame>} frames
  */
 
 export {};

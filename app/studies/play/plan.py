@@ -20,7 +20,7 @@ MAX_SEEDS = 10_000
 SWEEP: tuple[Threshold, ...] = (None, *(step / 20 for step in range(1, 21)))
 
 
-class Plan(BaseModel):
+class PlayPlan(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
     env: str
@@ -57,10 +57,10 @@ def policy_names(env: Environment) -> list[str]:
     return [*built_in(env), *([MLP] if env.rules is CeoBrief else [])]
 
 
-def plan_play(request: Mapping[str, Json], models: Collection[str]) -> Plan:
+def plan_play(request: Mapping[str, Json], models: Collection[str]) -> PlayPlan:
     """The request with its defaults written out. Tasks and policies may be separated by commas."""
     lists = {name: split_commas(request[name]) or [] for name in ("tasks", "policies") if name in request}
-    plan = parse_as(Plan, {**request, **lists})
+    plan = parse_as(PlayPlan, {**request, **lists})
     env = plan.make_env()
     plan.options = env.options.model_dump()
     plan.tasks = list(dict.fromkeys(map(env.task_named, plan.tasks or env.rules.tasks)))

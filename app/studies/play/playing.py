@@ -12,7 +12,8 @@ from ...lab import Lab
 from ...store import Run, Store, open_store
 from ..jobs import Progress, silent
 from ..model_set import CallPlan, HostCalls, ModelSet, local_models
-from .plan import MLP, PLAY, Plan, plan_play
+from .plan import MLP, PLAY, PlayPlan, plan_play
+from .results import PlayResult
 from .summary import outcomes, summarise
 
 TOGETHER = 16  # episodes that advance together
@@ -37,14 +38,14 @@ def play(
     request = {"env": env, "tasks": _listed(task), "policies": _listed(policies), "options": options, "seeds": seeds}
     plan = plan_play(request | {"threshold": threshold, "measure": measure, "sweep": sweep}, lab.keys)
     with open_store(lab.settings) as store:
-        return resume_play(lab, store, begin_play(lab, store, plan).id, progress)
+        return resume_play(lab, store, begin_play(lab, store, plan).id, progress).model_dump()
 
 
 def _listed(names: Names) -> Json:
     return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else names
 
 
-def begin_play(lab: Lab, store: Store, plan: Plan) -> Run:
+def begin_play(lab: Lab, store: Store, plan: PlayPlan) -> Run:
     """A new run, or the same one where it was broken off."""
     about, cards = plan.model_dump(), _cards(local_models(lab, plan.models))
     for earlier in store.list():
@@ -56,7 +57,7 @@ def begin_play(lab: Lab, store: Store, plan: Plan) -> Run:
 
 def play_calls(lab: Lab, store: Store, run_id: str) -> CallPlan:
     """The most that the episodes still to play can send: a call for each step of each fork."""
-    plan = Plan.model_validate(store.get(run_id).about)
+    plan = PlayPlan.model_validate(store.get(run_id).about)
     tasks, starts, hosts = plan.make_env().rules.tasks, plan.starts, []
     for key, model in local_models(lab, plan.models).models.items():
         if model.remote and (todo := _unplayed(plan, store, run_id, key)):
@@ -65,20 +66,25 @@ def play_calls(lab: Lab, store: Store, run_id: str) -> CallPlan:
     return CallPlan(tuple(hosts), at_most=True)
 
 
-def resume_play(lab: Lab, store: Store, run_id: str, progress: Progress = silent) -> dict[str, Json]:
+def resume_play(lab: Lab, store: Store, run_id: str, progress: Progress = silent) -> PlayResult:
     """Play every episode that is not stored yet, or that failed."""
     with store.working_on(run_id):
-        plan = Plan.model_validate(store.get(run_id).about)
+        plan = PlayPlan.model_validate(store.get(run_id).about)
         model_set = local_models(lab, plan.models)
-        _adopt(store, store.get(run_id), _cards(model_set))
+        _forget_changed_models(store, store.get(run_id), _cards(model_set))
         if sending := play_calls(lab, store, run_id).sentence:
             progress(sending)
         for name in plan.policies:
             _play_policy(name, plan, model_set, store, run_id, progress)
-        played = {name: outcomes(stored_episodes(store, run_id, name)) for name in plan.policies}
-        result = summarise(plan, played, {key: member.name for key, member in model_set.models.items()})
-        store.finish(run_id, result["headline"], result)
-    return {"run_id": run_id, "kind": PLAY, **result}
+        played = {name: outcomes(name, stored_episodes(store, run_id, name)) for name in plan.policies}
+        summary = summarise(plan, played, {key: model.name for key, model in model_set.models.items()})
+        store.finish(run_id, summary.headline, summary.model_dump())
+    return PlayResult(run_id=run_id, kind=PLAY, **dict(summary))
+
+
+def stored_result(store: Store, run_id: str) -> PlayResult:
+    """Of a play that is done."""
+    return PlayResult(run_id=run_id, kind=PLAY, **store.result(run_id))
 
 
 def stored_episodes(store: Store, run_id: str, policy: str) -> list[Episode]:
@@ -87,15 +93,15 @@ def stored_episodes(store: Store, run_id: str, policy: str) -> list[Episode]:
 
 def kept_count(store: Store, run: Run) -> int:
     """How many episodes resuming would not play again."""
-    plan = Plan.model_validate(run.about)
+    plan = PlayPlan.model_validate(run.about)
     return sum(len(plan.starts) - len(_unplayed(plan, store, run.id, name)) for name in plan.policies)
 
 
 def _cards(model_set: ModelSet) -> dict[str, Json]:
-    return {key: member.card() for key, member in model_set.models.items()}
+    return {key: model.card() for key, model in model_set.models.items()}
 
 
-def _adopt(store: Store, run: Run, cards: dict[str, Json]) -> None:
+def _forget_changed_models(store: Store, run: Run, cards: dict[str, Json]) -> None:
     """Episodes are only reused from the very same model: one that has changed starts again."""
     changed = [key for key, card in cards.items() if card["identity"] != run.models[key]["identity"]]
     if changed and run.status == "done":
@@ -106,12 +112,12 @@ def _adopt(store: Store, run: Run, cards: dict[str, Json]) -> None:
         store.update(run.id, models=cards)
 
 
-def _unplayed(plan: Plan, store: Store, run_id: str, name: str) -> list[int]:
+def _unplayed(plan: PlayPlan, store: Store, run_id: str, name: str) -> list[int]:
     sound = {number for number, forks in store.kept(run_id, name).items() if not any(one["failure"] for one in forks)}
     return [number for number in range(len(plan.starts)) if number not in sound]
 
 
-def _play_policy(name: str, plan: Plan, model_set: ModelSet, store: Store, run_id: str, progress: Progress) -> None:
+def _play_policy(name: str, plan: PlayPlan, model_set: ModelSet, store: Store, run_id: str, progress: Progress) -> None:
     starts, env, todo = plan.starts, plan.make_env(), _unplayed(plan, store, run_id, name)
     policy, done = _policy(name, env, model_set), (plan.policies.index(name) + 1) * len(starts) - len(todo)
     total = len(plan.policies) * len(starts)

@@ -1,60 +1,61 @@
 """From episodes to a result: means with intervals by policy, by task and by threshold."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from ...analysis import mean_interval, paired_difference, share_interval
-from ...decisions import Json
 from ...decisions.formatting import number, percent
 from ...envs.runner import Episode, Threshold
-from .plan import Plan
+from .plan import PlayPlan
+from .results import EpisodeRecord, PlayFigures, PlayIntervals, PlayStanding, PlaySummary, PlayTable
 
-Outcomes = list[tuple[list[Threshold], dict[str, Json]]]  # an episode's record, and the thresholds that lead to it
-Records = Mapping[str, Sequence[Json]]  # by policy, at one threshold
+Outcomes = list[tuple[list[Threshold], EpisodeRecord]]  # each record with the thresholds that lead to it
+Records = Mapping[str, Sequence[EpisodeRecord]]  # by policy, at one threshold
 COLUMNS = {"score": "Score", "success_rate": "Success rate", "steps": "Steps", "handoffs": "Hand-offs"}
 _CUT_SHORT = {"state", "instructions", "options"}
 
 
-def outcomes(episodes: Iterable[Episode]) -> Outcomes:
-    return [(episode["thresholds"], _record(episode)) for episode in episodes]
+def outcomes(policy: str, episodes: Sequence[Episode]) -> Outcomes:
+    return [(episode["thresholds"], _record(policy, episode)) for episode in episodes]
 
 
-def summarise(plan: Plan, played: Mapping[str, Outcomes], names: Mapping[str, str]) -> dict[str, Json]:
+def summarise(plan: PlayPlan, played: Mapping[str, Outcomes], names: Mapping[str, str]) -> PlaySummary:
     """`names` are the models' shown names, by key."""
     chosen, standing = _at(played, plan.threshold), _standing(played, plan.threshold, names)
-    return {
-        **plan.model_dump(),
-        **standing,
-        "by_task": {task: _by_policy(_of_task(chosen, task)) for task in plan.tasks},
-        "sweep": [_standing(played, threshold, names) for threshold in plan.thresholds if plan.sweep],
-        "table": {"columns": ["Policy", *COLUMNS.values()], "rows": table_rows(standing["policies"])},
-        "records": [{"policy": name, **record} for name, records in chosen.items() for record in records],
-    }
+    return PlaySummary(
+        **dict(standing),
+        **plan.model_dump(include={"env", "tasks", "options", "seeds", "measure"}),
+        by_task={task: _by_policy(_of_task(chosen, task)) for task in plan.tasks},
+        sweep=[_standing(played, threshold, names) for threshold in plan.thresholds if plan.sweep],
+        table=PlayTable(columns=["Policy", *COLUMNS.values()], rows=table_rows(standing.policies)),
+        records=[record for records in chosen.values() for record in records],
+    )
 
 
-def _standing(played: Mapping[str, Outcomes], threshold: Threshold, names: Mapping[str, str]) -> dict[str, Json]:
+def _standing(played: Mapping[str, Outcomes], threshold: Threshold, names: Mapping[str, str]) -> PlayStanding:
     policies = _by_policy(chosen := _at(played, threshold))
-    compared = {name: figures for name, figures in policies.items() if not figures["left_out"]}
+    compared = {name: figures for name, figures in policies.items() if not figures.left_out}
     silent = [
-        f"{names.get(name, name)} answered nothing, and is left out: {figures['error']}"
+        f"{names.get(name, name)} answered nothing, and is left out: {figures.error}"
         for name, figures in policies.items()
-        if figures["left_out"]
+        if figures.left_out
     ]
     headline = " ".join([_headline(chosen, compared, names), *silent] if compared else silent)
-    return {"threshold": threshold, "headline": headline, "policies": policies}
+    return PlayStanding(threshold=threshold, headline=headline, policies=policies)
 
 
-def table_rows(policies: Mapping[str, Json]) -> list[list[str]]:
+def table_rows(policies: Mapping[str, PlayFigures]) -> list[list[str]]:
     return [[name, *(_cell(figures, column) for column in COLUMNS)] for name, figures in policies.items()]
 
 
-def _cell(figures: Json, column: str) -> str:
-    if figures.get("left_out"):
+def _cell(figures: PlayFigures, column: str) -> str:
+    if figures.left_out:
         return "–"
     write = percent if column == "success_rate" else partial(number, digits=2)
-    low, high = figures["intervals"][column] or (0, 0)
-    return write(figures[column]) + (f" ({write(low)} to {write(high)})" if low < high else "")
+    low, high = getattr(figures.intervals, column) or (0, 0)
+    return write(getattr(figures, column)) + (f" ({write(low)} to {write(high)})" if low < high else "")
 
 
 def _at(played: Mapping[str, Outcomes], threshold: Threshold) -> Records:
@@ -62,67 +63,81 @@ def _at(played: Mapping[str, Outcomes], threshold: Threshold) -> Records:
 
 
 def _of_task(played: Records, task: str) -> Records:
-    return {name: [record for record in records if record["task"] == task] for name, records in played.items()}
+    return {name: [record for record in records if record.task == task] for name, records in played.items()}
 
 
-def _record(episode: Episode) -> dict[str, Json]:
+def _record(policy: str, episode: Episode) -> EpisodeRecord:
     steps = episode["steps"]
-    return {
-        "task": episode["task"],
-        "seed": episode["seed"],
-        "score": episode["score"],
-        "success": episode["success"],
-        "steps": len(steps),
-        "handoffs": sum(step["handed_off"] for step in steps),
-        "reward": round(sum(step["reward"] for step in steps), 4),
-        "cut_short": sum(any(flag["kind"] in _CUT_SHORT for flag in step["flags"]) for step in steps),
-        "error": episode["failure"],
-        "answered": any(step["probs"] or step["flags"] for step in steps),
-    }
+    return EpisodeRecord(
+        policy=policy,
+        task=episode["task"],
+        seed=episode["seed"],
+        score=episode["score"],
+        success=episode["success"],
+        steps=len(steps),
+        handoffs=sum(step["handed_off"] for step in steps),
+        reward=round(sum(step["reward"] for step in steps), 4),
+        cut_short=sum(any(flag["kind"] in _CUT_SHORT for flag in step["flags"]) for step in steps),
+        error=episode["failure"],
+        answered=any(step["probs"] or step["flags"] for step in steps),
+    )
 
 
-def _by_policy(played: Records) -> dict[str, Json]:
+def _by_policy(played: Records) -> dict[str, PlayFigures]:
     return {name: _figures(records) for name, records in played.items()}
 
 
-def _figures(records: Sequence[Json]) -> dict[str, Json]:
-    means = {name: _mean(records, name) for name in ("score", "steps", "handoffs", "reward")}
-    successes = sum(record["success"] for record in records)
-    errors = [record["error"] for record in records if record["error"]]
-    intervals = {name: interval for name, (_, interval) in means.items()}
-    return {name: mean for name, (mean, _) in means.items()} | {
-        "success_rate": successes / len(records),
-        "intervals": intervals | {"success_rate": share_interval(successes, len(records))},
-        "episodes": len(records),
-        "failed": len(errors),
-        "error": errors[0] if errors else None,
-        "left_out": len(errors) == len(records) and not any(record["answered"] for record in records),
-        "cut_short": sum(record["cut_short"] for record in records),
-    }
+def _figures(records: Sequence[EpisodeRecord]) -> PlayFigures:
+    score, steps, handoffs, reward = (_mean(records, name) for name in ("score", "steps", "handoffs", "reward"))
+    successes = sum(record.success for record in records)
+    errors = [record.error for record in records if record.error]
+    return PlayFigures(
+        score=score.mean,
+        steps=steps.mean,
+        handoffs=handoffs.mean,
+        reward=reward.mean,
+        success_rate=successes / len(records),
+        intervals=PlayIntervals(
+            score=score.interval,
+            steps=steps.interval,
+            handoffs=handoffs.interval,
+            reward=reward.interval,
+            success_rate=share_interval(successes, len(records)),
+        ),
+        episodes=len(records),
+        failed=len(errors),
+        error=errors[0] if errors else None,
+        left_out=len(errors) == len(records) and not any(record.answered for record in records),
+        cut_short=sum(record.cut_short for record in records),
+    )
 
 
-def _mean(records: Sequence[Json], name: str) -> tuple[float, list[float] | None]:
-    found = mean_interval([record[name] for record in records], bounds=(0, 1) if name == "score" else None)
+class _Mean(NamedTuple):
+    mean: float
+    interval: list[float] | None
+
+
+def _mean(records: Sequence[EpisodeRecord], name: str) -> _Mean:
+    found = mean_interval([getattr(record, name) for record in records], bounds=(0, 1) if name == "score" else None)
     floor = 0.0 if name in ("steps", "handoffs") else -math.inf
-    return found["mean"], found["interval"] and [max(floor, end) for end in found["interval"]]
+    return _Mean(found["mean"], found["interval"] and [max(floor, end) for end in found["interval"]])
 
 
-def _headline(played: Records, policies: Mapping[str, Json], names: Mapping[str, str]) -> str:
+def _headline(played: Records, policies: Mapping[str, PlayFigures], names: Mapping[str, str]) -> str:
     """The best policy that takes some steps itself, the oracle aside, and whether its lead is more than chance."""
 
     def scoring(name: str) -> str:
-        handoffs = policies[name]["handoffs"]
-        score = number(policies[name]["score"], 2)
+        handoffs, score = policies[name].handoffs, number(policies[name].score, 2)
         return f"{score} with {number(handoffs, 1)} hand-offs an episode" if handoffs else score
 
-    acting = [name for name, figures in policies.items() if name != "oracle" and figures["handoffs"] < figures["steps"]]
+    acting = [name for name, figures in policies.items() if name != "oracle" and figures.handoffs < figures.steps]
     idle = [names.get(name, name) for name in policies if name not in (*acting, "oracle")]
     sentences = []
     if acting:
-        best, *rest = sorted(acting, key=lambda name: -policies[name]["score"])
+        best, *rest = sorted(acting, key=lambda name: -policies[name].score)
         sentences.append(f"{names.get(best, best)} scores {scoring(best)}")
         if rest:
-            ours, theirs = ([record["score"] for record in played[name]] for name in (best, rest[0]))
+            ours, theirs = ([record.score for record in played[name]] for name in (best, rest[0]))
             clear = paired_difference(ours, theirs, bounds=(0, 1))["clear"]
             relation = "ahead of" if clear else "too close to call against"
             sentences[0] += f", {relation} {names.get(rest[0], rest[0])} at {scoring(rest[0])}"

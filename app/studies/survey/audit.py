@@ -4,15 +4,15 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 from statistics import fmean
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from ...datasets import Table
 from ...decisions import Json, as_text
 from ...errors import InputError, quoted, unknown
 from ...lab import Lab
 from ..jobs import Progress, silent
-from .build import MAX_PROMPTS, Answered, Survey, check_size, run_survey
-from .bundle import Rows
+from .build import MAX_PROMPTS, Announce, Survey, ask_survey, check_size
+from .bundle import Rows, SurveyManifest, write_bundle
 from .design import Personas, Scenario, read_scenarios, snake
 
 
@@ -21,26 +21,38 @@ class _State(NamedTuple):
     persona: str
     fields: dict[str, Json]  # the tick, and the value if the table has one
 
+    @property
+    def subject(self) -> object:
+        return tuple(self.scenario.items()), self.persona
+
+
+class ProbedSurvey(TypedDict):
+    manifest: SurveyManifest
+    probes: Rows
+
+
+class AuditRow(TypedDict):
+    persona: str
+    model: str
+    mae: float
+    n: int
+
 
 def probe_survey(
-    lab: Lab, survey: Survey, states: Table, every: int = 1, progress: Progress = silent
-) -> dict[str, Json]:
-    """Ask at every `every`-th tick, from the first. Returns `manifest`, and the table `probes` as rows."""
+    lab: Lab, survey: Survey, states: Table, every: int = 1, progress: Progress = silent, announce: Announce = None
+) -> ProbedSurvey:
+    """Ask at every `every`-th tick, from the first, and write the bundle."""
     found = _read_states(states, survey.scenario_source, survey.personas)
     ticks = set(sorted({state.fields["tick"] for state in found})[::every])
     chosen = [state for state in found if state.fields["tick"] in ticks]
     # A simulation repeats its few settings many times, and each needs asking only once.
-    places = {(tuple(state.scenario.items()), state.persona): state for state in chosen}
-    check_size(len(places), MAX_PROMPTS)
-
-    def tables(answered: list[list[Answered]]) -> dict[str, Rows]:
-        by_place = dict(zip(places, answered, strict=True))
-        pairs = ((state, by_place[tuple(state.scenario.items()), state.persona]) for state in chosen)
-        return {"probes": [state.fields | one.row for state, by_model in pairs for one in by_model]}
-
-    asked = [(state.scenario, state.persona) for state in places.values()]
-    source = f"{survey.scenario_source}, every {every} ticks"
-    return run_survey(lab, replace(survey, scenario_source=source), asked, tables, progress)
+    subjects = {state.subject: (state.scenario, state.persona) for state in chosen}
+    check_size(len(subjects), MAX_PROMPTS)
+    survey = replace(survey, scenario_source=f"{survey.scenario_source}, every {every} ticks")
+    about, answered = ask_survey(lab, survey, list(subjects.values()), progress, announce)
+    by_subject = dict(zip(subjects, answered, strict=True))
+    probes = [state.fields | one.row for state in chosen for one in by_subject[state.subject]]
+    return {"manifest": write_bundle(survey.runs_root, about, {"probes": probes}), "probes": probes}
 
 
 def _read_states(table: Table, file: str, personas: Personas) -> list[_State]:
@@ -74,7 +86,7 @@ def _value(text: str, place: str) -> float | None:
     return value
 
 
-def audit_probes(probes: Rows) -> Rows:
+def audit_probes(probes: Rows) -> list[AuditRow]:
     """Mean absolute error between the answers and the `value` column, by persona and model."""
     gaps = defaultdict(list)
     for row in probes:

@@ -5,28 +5,67 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
+from typing import Literal, NotRequired
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pydantic import TypeAdapter, ValidationError
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from ...datasets import read_document, read_file
 from ...decisions import Json
 from ...errors import InputError, NotFound, explain
+from ...files import atomic_write
 from ...version import VERSION
 
-FORMAT = 1
 MANIFEST = "manifest.json"
 _PLACES = {"tidy": "tidy/tidy_{}.parquet", "policy": "policies/policy_{}.parquet", "probes": "probes/probes_{}.parquet"}
 
 Rows = list[dict[str, Json]]
+"""A table. Its `ctx_` columns are the user's own."""
 
 
-def write_bundle(root: Path | None, about: dict[str, Json], tables: Mapping[str, Rows]) -> dict[str, Json]:
-    """Returns the manifest. It is written last, so a folder without one was cut short and is never read."""
+class SurveyModel(TypedDict):
+    name: str
+    source: str  # local, remote or mock
+    revision: NotRequired[str]  # these four are its identity, which the mock lacks
+    engine: NotRequired[str]
+    precision: NotRequired[str]
+    prompt: NotRequired[str]
+
+
+class SurveyAbout(TypedDict):
+    """What was asked of whom, and how it went."""
+
+    survey_id: str
+    seed: int
+    personas: dict[str, Json]
+    name: NotRequired[str]  # the first bundles have none
+    scenario_source: str
+    mode: str | None  # the models' sources, joined by +
+    models: dict[str, SurveyModel]
+    failures: dict[str, str]  # why each model that was left out was
+    error: str | None  # why there are no tables
+
+
+class SurveyManifest(SurveyAbout):
+    format: Literal[1]
+    stamp: str
+    time: str
+    row_counts: dict[str, int]
+    paths: dict[str, str]
+    versions: dict[str, str]
+
+
+_MANIFESTS = TypeAdapter(SurveyManifest)
+
+
+def write_bundle(root: Path | None, about: SurveyAbout, tables: Mapping[str, Rows]) -> SurveyManifest:
+    """The manifest is written last, so a folder without one was cut short and is never read."""
     now = datetime.now(UTC)
     paths = {name: _PLACES[name].format(about["survey_id"]) for name in tables}
-    manifest = {
-        "format": FORMAT,
+    manifest: SurveyManifest = {
+        "format": 1,
         "stamp": now.strftime("%Y%m%dT%H%M%S.%fZ"),
         "time": now.isoformat(timespec="seconds"),
         **about,
@@ -39,18 +78,22 @@ def write_bundle(root: Path | None, about: dict[str, Json], tables: Mapping[str,
         folder.mkdir(parents=True)
         for name, rows in tables.items():
             (folder / paths[name]).parent.mkdir()
-            pq.write_table(pa.Table.from_pylist(rows), folder / paths[name])
-        draft = folder / f"{MANIFEST}.part"
-        draft.write_text(json.dumps(manifest, indent=2, ensure_ascii=False), encoding="utf-8")
-        draft.replace(folder / MANIFEST)
+            (folder / paths[name]).write_bytes(as_parquet(rows))
+        with atomic_write(folder / MANIFEST) as file:
+            file.write(json.dumps(manifest, indent=2, ensure_ascii=False).encode())
     return manifest
 
 
-def read_manifest(folder: Path) -> dict[str, Json]:
-    manifest = read_document(read_file(folder / MANIFEST), str(folder / MANIFEST))
-    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
-        raise InputError(f"{folder} is not a survey bundle that this version can read.")
-    return manifest
+def as_parquet(rows: Rows) -> bytes:
+    pq.write_table(pa.Table.from_pylist(rows), file := pa.BufferOutputStream())
+    return bytes(file.getvalue())
+
+
+def read_manifest(folder: Path) -> SurveyManifest:
+    try:
+        return _MANIFESTS.validate_python(read_document(read_file(folder / MANIFEST), str(folder / MANIFEST)))
+    except ValidationError:
+        raise InputError(f"{folder} is not a survey bundle that this version can read.") from None
 
 
 def read_rows(folder: Path, table: str) -> Rows:
@@ -59,7 +102,8 @@ def read_rows(folder: Path, table: str) -> Rows:
         reason = f"That survey failed: {manifest['error']}" if manifest["error"] else "It is another kind of survey."
         raise InputError(f"{folder.name} has no {table} table. {reason}")
     try:
-        rows: Rows = pq.read_table(folder / manifest["paths"][table]).to_pylist()
+        with pq.ParquetFile(folder / manifest["paths"][table]) as file:
+            rows: Rows = file.read().to_pylist()
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"The {table} table of {folder.name} cannot be read. {explain(error)}") from None
     return rows

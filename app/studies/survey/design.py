@@ -1,7 +1,7 @@
 """Who is asked, in what setting, and in which words."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import product
 
 from ...datasets import Table, read_document
@@ -69,6 +69,10 @@ def label(scenario: Scenario) -> list[str]:
         if name not in FACTORS and value != usual.get(name, "")
     )
     return [words.replace("_", " ") for words in (*(scenario[name] for name in FACTORS), *others)]
+
+
+def scenario_of(row: Mapping[str, Json]) -> Scenario:
+    return {name: value for name, value in row.items() if name.startswith("ctx_")}
 
 
 def full_grid() -> list[Scenario]:
