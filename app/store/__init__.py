@@ -2,10 +2,11 @@
 
 from .answers import Answered, Batch, RunAnswers, prediction_keys
 from .database import FORMAT
-from .datasets import FROM_FILE, Label, LoggedLabel, Snapshot, StoredDataset
+from .datasets import ERASED, FROM_FILE, Label, LoggedLabel, Snapshot, StoredDataset
 from .runs import LABELLING, Run, Store, database_path, in_progress, memory_store, open_store
 
 __all__ = [
+    "ERASED",
     "FORMAT",
     "FROM_FILE",
     "LABELLING",

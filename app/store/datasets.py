@@ -11,6 +11,7 @@ from ..errors import NotFound
 from .database import Database
 
 FROM_FILE = "file"
+ERASED = "[erased]"  # in place of a state
 _PAGE = 2000
 
 
@@ -45,6 +46,18 @@ class StoredDataset:
         )
         with self._db.writing() as db:
             db.executemany(query, ((self.number, *label, source, now) for label in labels))
+
+    def erase_states(self, case_ids: Sequence[str]) -> int:
+        """Overwrite the states of these rows for good. Their ids and labels stay. Returns how many there were."""
+        self._db.rows("PRAGMA secure_delete=ON")  # also the pages that a long text had to itself
+        query = (
+            "UPDATE dataset_rows SET body = json_set(body, '$[1]', ?), cells = NULL "
+            "WHERE dataset = ? AND json_extract(body, '$[0]') IN (SELECT value FROM json_each(?))"
+        )
+        with self._db.writing() as db:
+            if erased := db.execute(query, [ERASED, self.number, write_json(case_ids)]).rowcount:
+                db.execute("UPDATE datasets SET hash = NULL WHERE number = ?", [self.number])  # no new run may use it
+        return erased
 
     def last_label(self) -> int:
         return int(self._db.value("SELECT coalesce(max(number), 0) FROM labels"))

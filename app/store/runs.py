@@ -3,7 +3,7 @@
 import json
 import secrets
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -23,6 +23,7 @@ from .datasets import Snapshot, StoredDataset, add_dataset
 
 SHARED_BYTES = 256 * 2**20
 LABELLING = "labelling"  # stored as a run is, and listed apart
+_ERASED = "erased"  # a record's key
 _COLUMNS = "id, kind, title, created, done, headline, about, models, versions"
 _PACKAGES = ("decisionlab", "torch", "transformers", "laya")
 
@@ -140,6 +141,18 @@ class Store:
     ) -> StoredDataset:
         """It goes with its last run. Stored rows are used again, unless the caller needs its `own` to add labels."""
         return add_dataset(self._db, name, cases, columns, cells, own)
+
+    def erase_states(self, run_ids: Iterable[str], case_ids: Sequence[str]) -> bool:
+        """From the datasets of these runs or jobs. False if another process kept the write-ahead log from emptying."""
+        with self.together():
+            for run_id in run_ids:
+                if self.dataset(run_id).erase_states(case_ids):
+                    self.keep(run_id, _ERASED, {0: True})
+        return self._db.shrink()
+
+    def is_erased(self, run_id: str) -> bool:
+        """Whether some of its rows have lost their states."""
+        return bool(self.record(run_id, _ERASED, 0))
 
     def drop_unused(self) -> None:
         """Remove the datasets and predictions that no run refers to."""

@@ -31,6 +31,10 @@ from .teaching import Fitted, Quality, Teacher, batch_size
 
 _CURVE = "quality"
 _FIRST_FIT = 500  # rows read
+_ERASED = (
+    "The calls in this renewal have passed their time and are being erased, so it cannot go on. "
+    "Renew the policy again: that keeps its labels."
+)
 
 
 class Task(NamedTuple):
@@ -98,6 +102,8 @@ class LabellingJob:
         with self.lock:
             try:
                 with self.store.together():
+                    if self.store.is_erased(self.id):
+                        raise InputError(_ERASED)
                     self.refresh()
                     yield (state := State(**self._about))
                     if (about := state.model_dump(mode="json")) != self._about:
@@ -262,6 +268,8 @@ class LabellingJob:
         """Only one caller at a time may run them. `eager` fits before all the rows are read."""
         with self.lock:
             self.refresh()
+            if self.store.is_erased(self.id):
+                return None
             if not (teacher := self.teacher):
                 return Task("Loading the encoder", self._load_encoder)
             if self.round:

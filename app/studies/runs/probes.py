@@ -135,6 +135,8 @@ def probe_run(
     stored = comparison(store, run_id)
     if stored.status != "done":
         raise InputError(f"Run {run_id} has not finished. Let it finish, then probe it.")
+    if store.is_erased(run_id):
+        raise InputError(f"The calls of run {run_id} have passed their time and been erased, so it cannot be probed.")
     model_set = local_models(lab, lab.require(list(stored.models)))
     if changed := changed_models(model_set, stored):
         raise ModelError(f"{changed[0]} has changed since this run.", "Start a new run, and probe that.")
