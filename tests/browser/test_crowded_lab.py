@@ -1,8 +1,10 @@
 """Setup, and the other views under strain, in a lab with many models of which several are at fault."""
 
+import hashlib
 import json
 import os
 import re
+from contextlib import contextmanager
 from urllib.parse import urlencode
 
 import pytest
@@ -25,6 +27,12 @@ from support.server import serving
 QUICK = ["a", "b", "c", "d", "e", "f"]
 IN_FIRST_DEMO = "payroll"
 FOLDER = "&lt;b&gt;" if os.name == "nt" else "<img src=x onerror=alert(1)>"
+WAITS_WHILE_HELD = """
+def decide(*arguments, decide=decide):
+    while Path({flag!r}).exists():
+        time.sleep(0.02)
+    return decide(*arguments)
+"""
 
 
 def only_greets(request):
@@ -36,10 +44,12 @@ def crowd(tmp_path_factory):
     folder = tmp_path_factory.mktemp("crowd")
     for seed, name in enumerate(QUICK):
         keyword_model(folder / name, seed=seed, noise=0.5, throws_on=IN_FIRST_DEMO if name == "f" else "")
-    keyword_model(folder / "slow", delay=0.5)
+    code = keyword_model(folder / "slow", delay=0.5) / "arthur_modeling.py"
+    code.write_bytes(code.read_bytes() + WAITS_WHILE_HELD.format(flag=str(folder.with_suffix(".held"))).encode())
+    trusted = f"{TRUSTED},{hashlib.sha256(code.read_bytes()).hexdigest()}"
     (keyword_model(folder / "untrusted") / "arthur_modeling.py").write_text("# changed", encoding="utf-8")
     order = ",".join([*QUICK, "slow", "untrusted", "chat"])
-    local = {"models_dir": folder, "load_order": order, "trusted_modeling_sha256": TRUSTED}
+    local = {"models_dir": folder, "load_order": order, "trusted_modeling_sha256": trusted}
     with mock_server(only_greets) as far, serving(api_base_url=far.url, model_name="far", **local) as url:
         yield folder, url
 
@@ -48,6 +58,16 @@ def crowd(tmp_path_factory):
 def page(browser, crowd):
     with watched_page(browser, base_url=crowd[1]) as page:
         yield page
+
+
+@contextmanager
+def slow_held(crowd):
+    """The model `slow` gives no answer inside this block, however long the block takes."""
+    (flag := crowd[0].with_suffix(".held")).touch()
+    try:
+        yield
+    finally:
+        flag.unlink()
 
 
 def tick(page, keys):
@@ -88,15 +108,15 @@ def test_setup_gives_facts_causes_and_remedies_and_a_retry_that_works(page, crow
     expect(added).to_have_count(0)
 
 
-def test_six_models_and_forty_options_stay_short_and_answers_come_one_by_one(page):
+def test_six_models_and_forty_options_stay_short_and_answers_come_one_by_one(page, crowd):
     questions = {"pick": {"type": "choice", "criteria": [f"word{number}" for number in range(40)]}}
     page.set_viewport_size(PHONE)
     page.goto("/#/decision?" + urlencode({"json": json.dumps({"state": "word37", "questions": questions})}))
     tick(page, [*QUICK[:5], "slow"])
-    page.wait_for_function("""() => {
-        const rows = [...document.querySelectorAll(".answers tbody tr")].map((row) => row.textContent);
-        return rows.length === 6 && rows[4].includes("word37") && rows[5].includes("Deciding");
-    }""")
+    expect(page.get_by_text("6 of 6 agree")).to_be_visible()
+    with slow_held(crowd):
+        page.get_by_role("button", name="Decide", exact=True).click()
+        expect(page.locator(".answers tbody tr")).to_contain_text([*["word37"] * 5, "Deciding"])
     expect(page.get_by_text("6 of 6 agree")).to_be_visible()
     expect(page.locator(".option")).to_have_count(5)
     page.get_by_text("35 more").click()
@@ -159,21 +179,24 @@ def test_a_job_shows_in_every_view_and_after_a_reload_and_can_be_cancelled(page)
     assert not has_lost_focus(page)
 
 
-def test_a_cancelled_play_shows_its_own_settings_and_resumes_past_a_lost_poll(page):
+def test_a_cancelled_play_shows_its_own_settings_and_resumes_past_a_lost_poll(page, crowd):
     page.goto("/#/environments?env=debugml&task=stability_optimization")
     tick(page, ["slow", None])  # a built-in policy's box has no value of its own
     page.get_by_label("Seeds").fill("2")
-    page.get_by_role("button", name="Play", exact=True).click()
-    page.get_by_role("main").get_by_role("button", name="Cancel").click()
+    with slow_held(crowd):
+        page.get_by_role("button", name="Play", exact=True).click()
+        with page.expect_response("**/cancel"):
+            page.get_by_role("main").get_by_role("button", name="Cancel").click()
     expect(page.get_by_text(re.compile(r"stopped with \d of 8 episodes finished"))).to_be_visible()
     page.evaluate("sessionStorage.clear()")
     page.reload()
     expect(page.get_by_label("Debug a pipeline")).to_be_checked()
     expect(page.get_by_label("Seeds")).to_have_value("2")
-    with dropped(page, "**/api/jobs/*"):
-        page.get_by_role("button", name="Resume").click()
-    expect(page.get_by_role("button", name="Resume")).to_have_count(0)
-    page.get_by_role("link", name="Setup", exact=True).click()
+    with slow_held(crowd):
+        with dropped(page, "**/api/jobs/*"):
+            page.get_by_role("button", name="Resume").click()
+        expect(page.get_by_role("button", name="Resume")).to_have_count(0)
+        page.goto("/#/setup")
     jobs(page).get_by_role("link", name="See the result").click()
     expect(page.locator(".headline")).to_contain_text("The oracle scores 1.00")
     expect(jobs(page)).to_be_hidden()

@@ -1,4 +1,5 @@
 import json
+import re
 from urllib.parse import urlencode
 
 import httpx
@@ -6,6 +7,7 @@ from playwright.sync_api import expect
 
 from decisionlab.datasets import load_demos
 from support.browser import MARKUP, PHONE, accessibility_faults, refused, requests_during, scrolls_sideways
+from support.server import wait_until
 
 TEAM = {"type": "choice", "instructions": "Who handles this?", "criteria": {"bug": "crash", "sales": "price"}}
 
@@ -72,6 +74,7 @@ def test_an_edited_demo_loses_its_references_and_survives_a_reload(page):
     expect(state).to_have_value("The price is too high")
 
     page.get_by_role("link", name="Next: Your data").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Your data")
     page.get_by_role("link", name="Decision", exact=True).click()
     expect(state).to_have_value("The price is too high")
     page.get_by_label("Threshold").fill("0.3")
@@ -183,8 +186,7 @@ def test_integer_like_options_keep_their_order_through_form_request_and_link(pag
     questions = decide(page)["questions"]
     assert (list(questions), list(questions["9"]["criteria"])) == (["9", "1"], list(criteria))
     page.get_by_role("button", name="Copy link").click()
-    page.goto(page.evaluate("navigator.clipboard.readText()"))
-    assert "json=" in page.url
+    page.goto(wait_until(lambda: re.match(".*json=.*", page.evaluate("navigator.clipboard.readText()")))[0])
     expect(page.locator(".option-name")).to_have_text([*criteria, "bug", "sales"])
 
 

@@ -36,6 +36,7 @@ def test_a_play_trades_hand_offs_for_score_and_survives_a_reload(page, title, fi
     page.get_by_label("Seeds").fill("3")
     page.get_by_role("button", name="Play", exact=True).click()
     expect(page.locator(".headline")).to_contain_text("The oracle scores 1.00")
+    expect(lane(page, "alpha").locator(".reward").first).to_be_visible()
     expect(lane(page, "alpha").locator(".reward.handed")).to_have_count(0)
     page.get_by_role("slider").press("End")
     page.reload()

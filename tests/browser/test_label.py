@@ -18,8 +18,12 @@ def test_a_job_from_a_file_to_its_run(page, tmp_path):
     page.get_by_role("button", name="Start teaching").click()
     row, status = page.locator(".labeller-state p"), page.locator(".label-desk [role=status]")
 
+    def shown():
+        expect(row).to_be_visible()  # while the next row is being chosen, the last one is hidden and keys do nothing
+        return row.text_content()
+
     def press(*keys):
-        before = row.text_content()
+        before = shown()
         for key in keys:
             page.keyboard.press(key)
         expect(row).not_to_have_text(before)
@@ -49,7 +53,7 @@ def test_a_job_from_a_file_to_its_run(page, tmp_path):
 
     def give(count):
         for _ in range(count):
-            press(str(list(TOPICS).index(topic_of(row.text_content())) + 1))
+            press(str(list(TOPICS).index(topic_of(shown())) + 1))
 
     give(6)
     page.get_by_role("button", name="Prove").click()

@@ -61,7 +61,7 @@ def test_deploy_this_means_the_one_model_and_a_second_time_offers_replacing(page
     assert http.get("/api/policies").json()[0]["keeping"]["rate"] == 0
     assert accessibility_faults(page) == []
     page.set_viewport_size(PHONE)
-    wait_until(lambda: not scrolls_sideways(page), 10)
+    assert not scrolls_sideways(page)
 
     page.get_by_role("link", name="Open triage").click()
     page.get_by_role("button", name="Roll back: version 1").click()
@@ -103,7 +103,7 @@ def test_a_policy_is_applied_audited_stopped_resumed_moved_and_deleted(page, htt
     expect(page.get_by_role("img", name="8 acted on, 0 deferred")).to_be_visible()
     assert accessibility_faults(page) == []
     page.set_viewport_size(PHONE)
-    wait_until(lambda: not scrolls_sideways(page), 10)
+    assert not scrolls_sideways(page)
     page.get_by_role("button", name="Resume as it is").click()
     confirm(page, "Resume")
     expect(page.get_by_role("heading", level=1)).to_contain_text("Acting")

@@ -64,14 +64,14 @@ def test_a_remote_model_is_asked_only_with_consent_and_its_delays_show(page, far
         page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")  # polls at once
         return "Rate limit: waits" in card.inner_text()
 
-    wait_until(shows_the_limit, 20)
+    wait_until(shows_the_limit)
     far.respond = jev
     page.goto(report)
     expect(page.get_by_role("group", name="What was tested")).to_contain_text("1,056 tokens in and 36 out")
 
     # A slow teacher holds a training open across a reload.
     answering = threading.Event()
-    far.respond = lambda request: answering.wait(30) and jev(request)
+    far.respond = lambda request: answering.wait(120) and jev(request)
     choose_file(page, [*ROWS, ("one more about billing", "")])
     page.get_by_label("Learner").select_option("arthur tiny")
     page.get_by_label("Where a label is missing").select_option("far")
