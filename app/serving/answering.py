@@ -23,7 +23,7 @@ def _model_key(lab: Lab, policy: Policy, key: str) -> str:
     if pin := policy.copies.get(key):
         return lab.pin(pin)
     facts, identity = lab.ready_facts(key), policy.models[key]
-    if not facts and lab.is_remote(key) and lab.card(key).get("skipped"):
+    if not facts and lab.is_remote(key) and lab.describe(key).skipped:
         lab.schedule([key]).run()  # which calls no server
     return lab.pin(Pin(key, identity)) if facts and needs_pin(facts, identity) else key
 

@@ -151,8 +151,8 @@ def _model_problems(lab: Lab, policy: Policy) -> Iterator[str]:
             yield f"This lab has no model {key}. Put it back, or run and deploy again."
         elif (own := pin.key if pin.key in loaded else None if pin.folder else key) is None:
             continue
-        elif (card := lab.card(own))["status"] == "error" and not card["skipped"]:
-            yield f"{key} did not load. {card['error']} {card['remedy']}".strip()
+        elif (card := lab.describe(own)).status == "error" and not card.skipped:
+            yield f"{key} did not load. {card.error} {card.remedy}".strip()
         elif (facts := lab.ready_facts(own)) and (own != key or not needs_pin(facts, identity)):
             for parts in changes(policy, {key: facts}).values():
                 yield f"The {parts} of {key} changed after it was certified. Run and deploy it again."

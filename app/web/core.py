@@ -40,7 +40,7 @@ def reload(key: str, ctx: Ctx) -> Json:
     ctx.lab.refresh()
     if key not in ctx.lab.keys:
         raise NotFound(unknown("model", key, ctx.lab.order))
-    if ctx.visitor and ((card := ctx.lab.card(key))["status"] == "ready" or card.get("skipped")):
+    if ctx.visitor and ((card := ctx.lab.describe(key)).status == "ready" or card.skipped):
         raise Forbidden("Only the lab's owner can reload a working model, or load one that is left out (LOAD_ORDER).")
     if ctx.settings.spaces_zero_gpu:
         raise Forbidden("On ZeroGPU, models load only at start. Restart the Space to try again.")

@@ -120,7 +120,7 @@ class ServedCalls:
 
     def _loads_with_the_lab(self, key: str) -> bool:
         """Such a load may take minutes, or wait behind others. One that a call began is waited for."""
-        return self._lab.card(key)["status"] == "loading" and (key not in self._loads or self._loads[key].done())
+        return self._lab.describe(key).status == "loading" and (key not in self._loads or self._loads[key].done())
 
     async def _loaded(self, found: Policy | str) -> Target:
         for _ in range(LOAD_ROUNDS):

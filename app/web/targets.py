@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..backends.base import Facts
-from ..decisions import Json, write_json
+from ..decisions import write_json
 from ..errors import LabError, NotFound, NotReady, unknown
+from ..lab import ModelCard
 from ..serving import DEFAULT_ALIAS, Policy, PolicyStore
 from ..serving.answering import model_keys
 from ..serving.walking import changes
@@ -62,13 +63,13 @@ class Names:
             raise NotFound(unknown("policy", name, self._policy_names()))
         if not (card := self._card(name)):
             raise NotFound(unknown("model", name, self._names()))
-        if card.get("skipped") and self._settings.load_order and name != self._default:
+        if card.skipped and self._settings.load_order and name != self._default:
             raise LabError(f"{name} is not loaded, because LOAD_ORDER leaves it out.")
         return name
 
     def descriptions(self) -> dict[str, str]:
         """Of every name that can answer now. A policy's own names its data file, so only the owner gets that."""
-        found = {key: card["name"] for key, card in self._cards().items() if card["status"] == "ready"}
+        found = {key: card.name for key, card in self._cards().items() if card.status == "ready"}
         for policy in self._policies.readable() if self._has_policies else ():
             found[policy.name] = policy.description if self._is_owner else "A policy."
         default = self._settled_default()
@@ -78,8 +79,8 @@ class Names:
         """Once every model before it has failed, the first that is ready is the default for good."""
         if self._lab and not self._default:
             cards = self._cards()
-            first = next((key for key in self._lab.select() if key in cards and cards[key]["status"] != "error"), "")
-            if first and cards[first]["status"] == "ready":
+            first = next((key for key in self._lab.select() if key in cards and cards[key].status != "error"), "")
+            if first and cards[first].status == "ready":
                 self._default = self._default or first
         return self._default
 
@@ -91,20 +92,20 @@ class Names:
             raise NotReady(unknown("DEFAULT_MODEL", name, self._names()))
         if name or not self._lab:
             raise NotFound(f"{DEFAULT_ALIAS} stands for nothing that this caller may use. Name a policy in `model`.")
-        loading = any(card["status"] == "loading" for card in self._cards().values())
+        loading = any(card.status == "loading" for card in self._cards().values())
         reason = "the models are still loading" if loading else "no model has loaded"
         raise NotReady(f"{DEFAULT_ALIAS} is not known yet, because {reason}.")
 
     def _is_policy(self, name: str) -> bool:
         return self._has_policies and name in self._policies
 
-    def _card(self, key: str) -> dict[str, Json] | None:
+    def _card(self, key: str) -> ModelCard | None:
         if self._lab and key not in self._lab.keys:
             self._lab.refresh()
-        return self._lab.card(key) if self._lab and key in self._lab.keys else None
+        return self._lab.describe(key) if self._lab and key in self._lab.keys else None
 
-    def _cards(self) -> dict[str, dict[str, Json]]:
-        return self._lab.status()["models"] if self._lab else {}
+    def _cards(self) -> dict[str, ModelCard]:
+        return self._lab.describe_all() if self._lab else {}
 
     def _policy_names(self) -> list[str]:
         return self._policies.names() if self._has_policies else []
@@ -118,5 +119,5 @@ def models_to_serve(owner: Context) -> list[str]:
     lab = owner.lab
     keys = [key for policy in PolicyStore(owner.settings).readable() for key in model_keys(lab, policy).values()]
     known = {*lab.keys, *(pin.key for pin in lab.pins)}
-    cards = {key: lab.card(key) for key in [*keys, owner.settings.default_model.strip().lower()] if key in known}
-    return sorted(cards, key=lambda key: not (cards[key]["remote"] or cards[key]["family"] == "Arthur"))
+    cards = {key: lab.describe(key) for key in [*keys, owner.settings.default_model.strip().lower()] if key in known}
+    return sorted(cards, key=lambda key: not (cards[key].remote or cards[key].family == "Arthur"))

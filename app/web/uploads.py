@@ -22,7 +22,6 @@ from ..datasets import (
     read_questions,
 )
 from ..decisions import RUN_LIMITS, Json, Question, parse_questions
-from ..decisions.shapes import parse_as
 from ..errors import Busy, InputError, NotFound
 from .context import Context, Ctx, Router
 
@@ -108,14 +107,8 @@ class Uploads:
             return self._held[upload_id]
 
 
-def dataset_of(ctx: Context, body: Json) -> Dataset:
-    """Every case of the upload that a request names. "example" and "demos" are always there."""
-    reading = parse_as(Reading, body)
-    return read_upload(ctx, reading.upload, reading.options())
-
-
 def read_upload(ctx: Context, upload_id: str, options: ImportOptions) -> Dataset:
-    """For a route that adds options of its own to those of the request's `Reading`."""
+    """Every case of an upload. "example" and "demos" are always there."""
     return demo_dataset() if upload_id == "demos" else ctx.service(Uploads).read(upload_id, options, load_cases)
 
 
