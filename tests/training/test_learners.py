@@ -65,11 +65,12 @@ def test_with_no_labels_it_learns_from_the_names_and_can_teach():
 def test_a_run_trains_once_judges_on_the_rest_and_certifies():
     file, lab = write_csv("tickets.csv", tickets(240)), Lab()
     first = decisionlab.run(file, train=True, lab=lab)
-    assert first["headline"].startswith("Use tickets at")
+    assert first["headline"].startswith("Use tickets_trained at")
     assert "90 of 240 rows were left out" in str(first)
-    assert "Use tickets at" in cli("run", str(file), "--train").out
-    assert list(decisionlab.run(file, "tickets", train=True, seed=0, lab=lab)["models"]) == ["tickets"]
-    assert list(decisionlab.run(file, train=True, seed=1, lab=lab)["models"]) == ["tickets_2"]
+    assert "Use tickets_trained at" in cli("run", str(file), "--train").out
+    assert list(decisionlab.run(file, "tickets_trained", train=True, seed=0, lab=lab)["models"]) == ["tickets_trained"]
+    assert list(decisionlab.run(file, train=True, seed=1, lab=lab)["models"]) == ["tickets_trained_2"]
+    assert decisionlab.train(file, tier="tiny", lab=lab)["key"] == "tickets"
 
 
 def test_a_run_over_http_trains_first_and_only_for_the_owner():
@@ -81,7 +82,7 @@ def test_a_run_over_http_trains_first_and_only_for_the_owner():
     job = start(http := client(Lab())).json()
     run_id = wait_until(lambda: http.get(f"/api/jobs/{job['id']}").json().get("result"))["run_id"]
     report = wait_until(lambda: (now := http.get(f"/api/runs/{run_id}").json())["status"] == "done" and now)
-    assert list(report["models"]) == ["tickets"]
+    assert list(report["models"]) == ["tickets_trained"]
     assert start(client(Lab(dlab_bind="0.0.0.0"))).status_code == 403
 
 

@@ -65,7 +65,7 @@ def train_for_run(lab: Lab, data: Dataset, plan: Plan, progress: Progress = sile
     records = dict(training_records(lab))
     same = (key for key, record in records.items() if record.get("fingerprint") == _fingerprint(data, plan))
     if not (key := next((key for key in same if key in lab.order and lab.load([key])), None)):
-        folder = free_folder(lab, Path(data.name).stem)
+        folder = free_folder(lab, f"{Path(data.name).stem[:40]}_trained")  # the plain name is for `train`
         check_plan(lab, folder, plan)
         records[key := folder.name] = asdict(train_on(lab, data, folder, plan, progress, for_run=True))
     record = records[key]
