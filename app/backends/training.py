@@ -33,7 +33,7 @@ class TrainingSet:
     folds: Ints  # by state
     tasks: list[Task]
     questions: Mapping[str, Question]  # by name, for the model to bring to a run
-    trained_on: frozenset[int]  # `state_hash` of the rows that the model must not be judged on
+    trained_on: frozenset[int]  # `row_marks` of the rows that the model must not be judged on
     seed: int = 0
 
     def fold(self, number: int) -> "Fold":

@@ -2,6 +2,7 @@
 
 import pytest
 
+from decisionlab import run
 from decisionlab.analysis import Terms
 from decisionlab.decisions import RUN_LIMITS, Case, Decision, parse_questions, state_hash
 from decisionlab.errors import InputError
@@ -10,7 +11,7 @@ from decisionlab.studies.labelling.forms import OptionForm
 from decisionlab.studies.labelling.log import Item
 from decisionlab.studies.labelling.view import job_view
 from decisionlab.studies.runs.report import report
-from support.messages import TOPICS, messages, topic_of
+from support.messages import TOPICS, messages, topic_of, write_messages
 
 TEAM = {"team": {"type": "choice", "criteria": list(TOPICS)}}
 QUESTIONS = parse_questions(TEAM, RUN_LIMITS)
@@ -173,6 +174,27 @@ def test_rows_that_may_only_teach_are_never_drawn(begin):
     job.prove()
     assert give(job, 1) == []
     assert job.round.coverage > 0.9
+
+
+def test_a_row_that_was_taught_with_other_fields_is_no_evidence(begin):
+    rows = messages(100)
+    calls = cases_of([({"tier": "gold", "text": text}, to) for text, to in rows])
+    job = begin(calls, cases_of([({"body": text}, to) for text, to in rows[:70]], bool) + cases_of(rows[70:90], bool))
+    job.prove()
+    job.work()
+    evidence = {row for row, (_, distinct) in zip(job.round.rows, job.round.frozen.views, strict=True) if distinct}
+    assert evidence == {row for row in job.pool.held if row >= 90} != set()
+
+
+def test_a_later_run_judges_the_taught_model_on_held_back_rows_alone(begin, lab, store):
+    """Teaching takes the hard rows, so those that it passed over would flatter the model."""
+    rows = messages(100)
+    job = proving(begin(cases_of(rows)))
+    give(job, 5)
+    [key] = report(store, finish(job))["models"]
+    file = write_messages([("Hello", *row) for row in rows], header=["subject", "text", "team"])
+    judged = run(file, key, text_column="subject,text", lab=lab)["run_id"]
+    assert {case.decision.state["text"] for case in store.cases(judged)} == set(job.pool.states(job.pool.held))
 
 
 def test_a_repeated_text_with_conflicting_labels_is_not_certified(begin, store):

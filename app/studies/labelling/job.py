@@ -15,18 +15,20 @@ from typing import NamedTuple
 from ...analysis import Terms
 from ...analysis.sequential import round_risk, usual_labels
 from ...backends.families.embed import choose_encoder, load_encoder
+from ...datasets import dataset
 from ...decisions import Json
 from ...errors import InputError, quoted, unknown
 from ...lab import Lab, Models
 from ...store import Label, Store
 from ..jobs import Progress, silent
-from ..model_set import ModelSet
+from ..model_set import ModelSet, RunModel
+from ..runs.trained_rows import trained_rows
 from .candidates import candidates, check_unchanged
 from .forms import QuestionForm, read_forms
 from .log import Item, LabelLog
 from .pool import Pool
 from .proving import Draw, Round
-from .state import NONE_OF_THESE, SKIP, Rename, RoundState, State, check_job, check_terms
+from .state import NONE_OF_THESE, SKIP, Rename, RoundState, State, check_job, check_terms, stored_file
 from .teaching import Fitted, Quality, Teacher, batch_size
 
 _CURVE = "quality"
@@ -320,11 +322,17 @@ class LabellingJob:
             for key in draw.models:  # from an attempt that was cut short
                 draw.answers.discard(draw.stored_as(key))
             draw.answer_more(model_set, 0, progress)
-            trained_on = frozenset[int]().union(*(model_set.models[key].trained_on for key in current.models))
+            trained_on = self._trained_rows([model_set.models[key] for key in current.models])
             draw.freeze(model_set, model, self.pool.views(current.start, learnt, trained_on), risk, outside)
             with self.changing() as state:
                 if state.open_round and state.open_round.id == current.id:
                     state.open_round.frozen, self._candidates = True, (current.id, model_set)
+
+    def _trained_rows(self, others: Sequence[RunModel]) -> set[int]:
+        if not any(model.trained_on for model in others):
+            return set()
+        file, name, cases = stored_file(self.store, self.id), self.state.name, self.pool.cases
+        return trained_rows(others, dataset(name, cases, source=file.source(name, cases) if file else None))
 
     def models_of(self, found: Round) -> ModelSet:
         """The round's candidates, ready to answer exactly as they did in it."""

@@ -5,12 +5,13 @@ before it starts, and whether a row came with a label has no say in that.
 """
 
 from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 
 import numpy as np
 
 from ...analysis.arrays import Flags
-from ...decisions import Case, state_hash
+from ...datasets.row_marks import marked_states, row_marks
+from ...decisions import Case, Json, state_hash
 from ..training.split import split_rows
 
 MOST_ROWS = 10_000  # on either side
@@ -44,15 +45,21 @@ class Pool:
         """In a random order, but for those that came with labels."""
         return self._free + self.held[:released]
 
-    def views(self, start: int, taught: Iterable[int], trained_on: Container[int]) -> Flags:
+    def states(self, rows: Iterable[int]) -> list[Json]:
+        return [self.cases[row].decision.state for row in rows]
+
+    def views(self, start: int, taught: Collection[int], trained_on: Container[int]) -> Flags:
         """By held-back row from `start`: whether it counts as traffic, and whether as a distinct text.
 
         One random row stands for each text that is unlike those taught on. Where such rows are scarce, the traffic is
-        thinned at random to their pace, or copies would take labels that no test needs.
+        thinned at random to their pace, or copies would take labels that no test needs. `trained_on` holds the
+        rows that the other candidates have learnt.
         """
         rows, random = self.held[start:], np.random.default_rng([self._seed, start])
         seen = {self._group[row] for row in taught}
-        fair = np.array([self.text[row] not in trained_on for row in rows], bool)
+        # A renewal also teaches on other files, where the same row may have other fields.
+        seen |= {self._group[rows[at]] for at in marked_states(row_marks(self.states(taught)), self.states(rows))}
+        fair = np.array([row not in trained_on for row in rows], bool)
         standing = {
             self.text[rows[at]]: at for at in random.permutation(len(rows)) if self._group[rows[at]] not in seen
         }

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from ...analysis import Items, Terms
 from ...analysis.items import NO_LIMITS
 from ...analysis.protections import check_protections
-from ...datasets import Dataset, ImportOptions, Table, load_cases, read_table
+from ...datasets import Dataset, ImportOptions, Source, Table, load_cases, read_table
 from ...decisions import RUN_LIMITS, Case, Decision, Json, Question, parse_questions, wire_questions
 from ...errors import InputError, NotFound, quoted
 from ...store import LABELLING, Store
@@ -143,9 +143,15 @@ class StoredFile(BaseModel):
     data: str  # base64
     reading: dict[str, Json]
     rows: list[int]  # each case's index in the table
+    text_columns: tuple[str, ...]
+    label_columns: tuple[str, ...]
 
     def table(self, name: str) -> Table:
         return read_table(base64.b64decode(self.data), name, ImportOptions(**self.reading), lenient=True)
+
+    def source(self, name: str, cases: Sequence[Case]) -> Source:
+        rows = {case.id: row for case, row in zip(cases, self.rows, strict=True)}
+        return Source(self.table(name), rows, self.text_columns, self.label_columns, None)
 
 
 class ReadFile(NamedTuple):
@@ -156,8 +162,16 @@ class ReadFile(NamedTuple):
 def read_for_labelling(data: bytes, name: str, options: ImportOptions) -> ReadFile:
     found = load_cases(data, name, replace(options, questions_optional=True))
     reading = {field: getattr(options, field) for field in ("encoding", "sheet", "separator", "header_row")}
-    rows = [found.source.rows[case.id] for case in found.cases] if found.source else []
-    return ReadFile(found, StoredFile(data=base64.b64encode(data).decode(), reading=reading, rows=rows))
+    source = found.source
+    assert source
+    file = StoredFile(
+        data=base64.b64encode(data).decode(),
+        reading=reading,
+        rows=[source.rows[case.id] for case in found.cases],
+        text_columns=source.text_columns,
+        label_columns=source.label_columns,
+    )
+    return ReadFile(found, file)
 
 
 def start_on_file(store: Store, read: ReadFile, setup: Setup) -> str:

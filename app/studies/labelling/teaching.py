@@ -11,7 +11,8 @@ from pydantic import BaseModel
 from ...backends.families.embed import Embedding, Encoder, Head, fit_head, targets_of, trained_model
 from ...backends.families.trained import Floats, Ints
 from ...backends.training import TrainedModel, assign_folds
-from ...decisions import Question, state_hashes
+from ...datasets.row_marks import row_marks
+from ...decisions import Question
 from . import spreading
 from .log import Given, Item
 from .picking import pick_informative, pick_rare
@@ -124,7 +125,10 @@ class Teacher:
     def freeze(
         self, questions: Mapping[str, Question], rows: Sequence[int], labels: Mapping[Item, Given]
     ) -> tuple[TrainedModel, set[int]]:
-        """The model to prove, and the rows that it has learnt, with labels or without."""
+        """The model to prove, and the rows that it has learnt, with labels or without.
+
+        No later run may judge it on any of the `rows`: teaching took the hard ones, so the rest would flatter it.
+        """
         heads, learnt = {}, set()
         for name, question in questions.items():
             taught, targets = self._examples(name, question, rows, labels)
@@ -136,5 +140,5 @@ class Teacher:
                 embedded = self._embedded(taught), targets, self._embedded(others)
                 heads[name], used = spreading.spread(self.encoder, heads[name], *embedded)
                 learnt.update(others[at] for at in used)
-        hashes = frozenset(one for row in learnt for one in state_hashes(self._pool.cases[row].decision.state))
-        return trained_model(self.encoder, heads, hashes), learnt
+        marks = row_marks(self._pool.states(rows), self._pool.states(set(self._pool.held).difference(rows)))
+        return trained_model(self.encoder, heads, marks), learnt

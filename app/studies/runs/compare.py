@@ -22,7 +22,7 @@ from ..model_set import CallPlan, ModelSet, RunModel, open_models, plan_calls
 from .entrants import read_for_run, with_trained_model
 from .report import report, update_headline
 from .stored import COMPARE, About
-from .trained_rows import disputed, unseen
+from .trained_rows import disputed, trained_rows, unseen
 
 TIMED_ALONE = 7
 MAX_NAME = 100
@@ -89,7 +89,8 @@ def check_terms(data: Dataset, terms: Terms) -> None:
 def begin(model_set: ModelSet, store: Store, data: Dataset, options: RunOptions) -> Run:
     """Store the cases that these models can fairly be judged on, or find the same run where it was broken off."""
     check_terms(data, options.terms)
-    fair = unseen(model_set, data.cases)
+    trained = trained_rows(model_set.models.values(), data)
+    fair = unseen(data.cases, trained)
     cases, demos = _chosen(model_set, data, fair, options), data.hash == demo_dataset().hash
     about = About(
         name=data.name,
@@ -101,7 +102,7 @@ def begin(model_set: ModelSet, store: Store, data: Dataset, options: RunOptions)
         notes=data.notes,
         demos=demos,
         fresh=options.fresh or demos,  # the demos' score takes their times
-        disputed=list(map(str, disputed(model_set, data.cases))),
+        disputed=list(map(str, disputed(model_set, data.cases, trained))),
     ).model_dump(mode="json")
     title = options.name.strip() or data.name
     cards = {key: model.card() for key, model in model_set.models.items()}
@@ -119,7 +120,8 @@ def begin(model_set: ModelSet, store: Store, data: Dataset, options: RunOptions)
 
 def planned_calls(model_set: ModelSet, data: Dataset, options: RunOptions) -> CallPlan:
     """For a run that has not begun. Repeats and stored predictions can only make them fewer."""
-    decisions = [case.decision for case in _chosen(model_set, data, unseen(model_set, data.cases), options)]
+    fair = unseen(data.cases, trained_rows(model_set.models.values(), data))
+    decisions = [case.decision for case in _chosen(model_set, data, fair, options)]
     return CallPlan(plan_calls(model_set, dict.fromkeys(model_set.models, decisions)).hosts, at_most=True)
 
 
@@ -127,7 +129,9 @@ def _chosen(model_set: ModelSet, data: Dataset, fair: list[Case], options: RunOp
     """The rows of the run, in the file's order. Which are drawn does not depend on that order."""
     if not fair:
         trained = ", ".join(key for key, model in model_set.models.items() if model.trained_on)
-        raise InputError(f"Every row of {data.name} was used to train {trained}. Judge it on other rows.")
+        raise InputError(
+            f"Every row of {data.name} was used to train {trained}, or looks like one that was. Judge it on other rows."
+        )
     if not options.limit or options.limit >= len(fair):
         return fair
     by_content = sorted(fair, key=lambda case: write_json([case.decision.state, case.references, case.out_of_scope]))
@@ -165,8 +169,9 @@ def _prepare(model_set: ModelSet, store: Store, run_id: str) -> list[Case]:
     changed = changed_models(model_set, stored)
     if changed and stored.status == "done":
         raise ModelError(f"{changed[0]} has changed since this run finished.", "Start a new run.")
-    if changed and (seen := len(cases) - len(unseen(model_set, cases))):
-        raise ModelError(f"{changed[0]} has since been trained on {seen:,} of this run's rows.", "Start a new run.")
+    for key in changed:
+        if seen := len(trained_rows([model_set.models[key]], dataset(stored.title, cases))):
+            raise ModelError(f"{key} has since been trained on {seen:,} of this run's rows.", "Start a new run.")
     with store.together():
         for key in changed:
             store.answers(run_id).discard(key)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...backends.training import Task, TrainingSet, assign_folds
-from ...decisions import Case, Decision, Question, Result, state_hashes, write_json
+from ...datasets.row_marks import row_marks
+from ...decisions import Case, Decision, Question, Result, write_json
 from ...errors import InputError
 from .split import Split
 
@@ -47,12 +48,13 @@ def prepare(cases: Sequence[Case], split: Split, seed: int, teacher: Teacher | N
     tasks = [_task(question, examples, places) for question, examples in asked]
     labels = np.zeros(len(states), np.intp)
     labels[tasks[0].rows] = tasks[0].targets.argmax(1)
+    learnt = [cases[row].decision.state for row in states]
     data = TrainingSet(
-        states=[cases[row].decision.state for row in states],
+        states=learnt,
         folds=assign_folds([split.groups[row] for row in states], labels),
         tasks=tasks,
         questions=_named(rows, [task.question for task in tasks]),
-        trained_on=frozenset(one for row in states for one in state_hashes(cases[row].decision.state)),
+        trained_on=row_marks(learnt, (case.decision.state for row, case in enumerate(cases) if row not in places)),
         seed=seed,
     )
     return Prepared(data, [examples for _, examples in asked], len(cases) - len(rows), len(rows) - len(used))

@@ -5,13 +5,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
+from ....datasets.row_marks import file_marks
 from ....decisions import Decision, Flag, Question, Reading, write_json
 from ....stopping import check_stop
 from ...base import Backend, Facts
 from ..cuts import state_cut
 from ..trained import UNFAMILIAR, Floats, question_id, softmax, untrained
 from .checkpoint import Checkpoint, read_checkpoint
-from .features import State, question_bags, read_state
+from .features import State, bag, question_bags, read_state
 from .network import Encoded, familiarity
 
 QUESTIONS_KEPT = 128
@@ -39,7 +42,7 @@ class Arthur(Backend):
     def __init__(self, checkpoint: Checkpoint, revision: str) -> None:
         self._checkpoint = checkpoint
         self._prepared: dict[str, _Prepared] = {}
-        self.trained_on = checkpoint.trained_on
+        self.trained_on = checkpoint.trained_on | _file_marks(checkpoint)
         self.questions = checkpoint.config.own_questions()
         self.facts = Facts(
             revision=revision,
@@ -91,6 +94,16 @@ class Arthur(Backend):
         floor = config.floors.get(str(question_id(question)), 0)
         encoded = self._checkpoint.network.encode(question_bags(question))
         return _Prepared(encoded, config.temperature_for(question), floor, untrained(question, self._checkpoint.taught))
+
+
+def _file_marks(checkpoint: Checkpoint) -> set[int]:
+    """Version 1 knows an object only with its fields' names and order. Its vocabulary shows whether it learnt any."""
+    record = checkpoint.config.training
+    if "learner" in record or not {"data", "rows"} <= record.keys():
+        return set()
+    punctuation = np.intersect1d(bag('{"a": 1}').features, bag('[{"b": ""}]').features)
+    learnt_objects = np.isin(punctuation, checkpoint.network.vocabulary.features).all()
+    return file_marks(record["data"], record["rows"]) if learnt_objects else set()
 
 
 def _parts(states: Sequence[State]) -> Iterator[slice]:
