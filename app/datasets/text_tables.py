@@ -3,8 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
+from statistics import mode
 from typing import Literal
 
 from ..errors import InputError, quoted, unknown
@@ -17,6 +19,8 @@ _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "bar": 
 _SEPARATOR_LINE = re.compile(r'"?sep=([\t;|,])"?[ \t]*(?=[\r\n])', re.IGNORECASE)
 _SAMPLE_CHARS = 4_000_000
 _SAMPLE_ROWS = 200
+_ESCAPED = re.compile(r'"[^"]*+(?:""[^"]*+)++"')
+_QUOTED_NAMES = re.compile(r'"[^"\t]*"(\t"[^"\t]*")+')
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__([^\s,]+)(?:\s*,(?=\s))?")
 _CODE_THEN_TEXT = re.compile(r"(-?\d{1,3}|[A-Z]{2,}:\w+) +[^\s,;|][^\t]*")
 
@@ -46,41 +50,78 @@ def _start_with_codes(lines: list[str]) -> bool:
     return len(matches) > 3 and all(matches) and len({match[1] for match in matches if match}) <= len(matches) / 2
 
 
-def _csv_grid(text: str, name: str, given: str) -> Grid:
+def _csv_grid(text: str, name: str, separator: str) -> Grid:
     csv.field_size_limit(MAX_BYTES)
-    sample = text[:_SAMPLE_CHARS].replace("\0", " ")  # to CleverCSV, NUL is the escape character when there is none
-    separator, notes = given or _best_dialect(sample, "\t,;|", '"')[0], []
-    if not given and separator != "\t" and _is_list_of_texts(_rows(sample, separator, '"', strict=False)):
-        notes.append(f"Each line is one text, although some hold {quoted(separator)} (--separator).")
-        separator = _ONE_COLUMN
-    _, quote = _best_dialect(sample, separator, _possible_quotes(sample, separator))
-    rows = _split(text, name, separator, quote)
-    if separator == "\t" and (joined := [at for at, row in enumerate(rows, 1) if any(map(_holds_rows, row))]):
+    sample = text[: text.find("\n", _SAMPLE_CHARS, 2 * _SAMPLE_CHARS) + 1 or _SAMPLE_CHARS]  # whole lines
+    separator, notes = (separator, []) if separator else _choose_separator(sample)
+    check_size(name, cells=text.count(separator))
+    for quote in _quotes(sample, separator):
+        rows: list[list[str]] = []
+        with suppress(csv.Error):
+            rows.extend(capped(_rows(text, separator, quote), name))
+            break
+    else:
+        fix = 'Put the whole cell in quotes, and write each quote inside it as "".'
+        raise InputError(f"Row {len(rows) + 1} of {name} has a quote that does not end with its cell. {fix}")
+    if not quote:
+        rows = [list(map(_unescaped, row)) for row in rows]
+    elif separator == "\t" and (joined := [at for at, row in enumerate(rows, 1) if any(map(_holds_rows, row))]):
         notes.append(f"A quoted cell holds tabs and line breaks, so stray quotes may join rows: {rows_listed(joined)}.")
     return Grid(rows, tuple(notes), separator)
 
 
-def _best_dialect(sample: str, separators: str, quotes: Sequence[str]) -> tuple[str, str]:
-    """The separator and quote whose rows CleverCSV scores as most alike; the first wins a tie.
+def _likeness(sample: str, separator: str, quote: str) -> float:
+    """CleverCSV's score of how alike the rows are.
 
     Its own detection also tries each separator with no quoting, and so takes the lines of a long cell for rows.
     """
     from clevercsv.detect_pattern import pattern_score
     from clevercsv.dialect import SimpleDialect
 
-    dialects = {(sign, quote): SimpleDialect(sign, quote, "") for sign in separators for quote in quotes}
-    return max(dialects, key=lambda pair: pattern_score(sample, dialects[pair], eps=0))
+    # To CleverCSV, NUL is the escape character when there is none.
+    return pattern_score(sample.replace("\0", " "), SimpleDialect(separator, quote, ""), eps=0)
 
 
-def _possible_quotes(sample: str, separator: str) -> list[str]:
+def _choose_separator(sample: str) -> tuple[str, list[str]]:
+    """With a note, if it is in doubt. A sign that always has a space after it is more likely punctuation."""
+    scores = {sign: _likeness(sample, sign, '"') / (1 + _is_spaced(sample, sign)) for sign in "\t,;|"}
+    best, second, *_ = sorted(scores, key=lambda sign: -scores[sign])
+    if best == "\t":
+        return best, []
+    if _is_list_of_texts(_rows(sample, best, '"', strict=False)):
+        return _ONE_COLUMN, [f"Each line is one text, although some hold {quoted(best)} (--separator)."]
+    doubt = f"The rows are split at {quoted(best)}, but {quoted(second)} fits as well (--separator)."
+    return best, [doubt] * (scores[best] == scores[second])
+
+
+def _is_spaced(text: str, separator: str) -> bool:
+    return 0 < text.count(separator) == text.count(f"{separator} ")
+
+
+def _quotes(sample: str, separator: str) -> list[str]:
+    """The quote signs that the file may use, the likeliest first. "" is for none."""
+
     def opens_a_cell(quote: str) -> bool:
         return bool(re.search(f"{quote}(?<![^{re.escape(separator)}\r\n].)", sample))
 
-    if not opens_a_cell('"'):
-        return ["'", '"'] if opens_a_cell("'") else ['"']
-    # Many programs write TSV with no quoting, and then every line is a row.
-    lines = filter(str.strip, lines_of(sample[sample.find("\t") :]))
-    return ['"', ""] if separator == "\t" and sample[0] != '"' and all("\t" in line for line in lines) else ['"']
+    if opens_a_cell('"'):
+        possible = ['"', ""] if separator in ("\t", _ONE_COLUMN) and _may_be_unquoted(sample, separator) else ['"']
+    else:
+        possible = ["'", '"'] if opens_a_cell("'") else ['"']
+    return sorted(possible, key=lambda quote: -_likeness(sample, separator, quote)) if possible[1:] else possible
+
+
+def _may_be_unquoted(sample: str, separator: str) -> bool:
+    """Many programs write TSV with no quoting. Then the header has none, and a line with a quote is a whole row."""
+    lines = [line for line in lines_of(sample) if line.strip()]
+    with_quotes, without = ([line.count(separator) for line in lines if ('"' in line) == has] for has in (True, False))
+    whole = min(with_quotes) >= (mode(without) if without else max(with_quotes))
+    return whole and not _QUOTED_NAMES.fullmatch(lines[0])
+
+
+def _unescaped(cell: str) -> str:
+    """Quotes around a cell are no part of it if all those inside are doubled."""
+    return cell[1:-1].replace('""', '"') if _ESCAPED.fullmatch(cell) else cell
 
 
 def _holds_rows(cell: str) -> bool:
@@ -89,25 +130,12 @@ def _holds_rows(cell: str) -> bool:
 
 def _rows(text: str, separator: str, quote: str, strict: bool = True) -> Iterator[list[str]]:
     first_line = next(lines_of(text[:_SAMPLE_CHARS].lstrip()), "")
-    spaced = 0 < first_line.count(separator) == first_line.count(f"{separator} ")  # typed by hand, as: a, "b"
+    spaced = _is_spaced(first_line, separator)  # typed by hand, as: a, "b"
     quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
     lines = io.StringIO(text, newline="")
     return csv.reader(
         lines, delimiter=separator, quotechar=quote or None, quoting=quoting, skipinitialspace=spaced, strict=strict
     )
-
-
-def _split(text: str, name: str, separator: str, quote: str) -> list[list[str]]:
-    check_size(name, cells=text.count(separator))
-    rows: list[list[str]] = []
-    try:
-        rows.extend(capped(_rows(text, separator, quote), name))
-    except csv.Error:
-        if quote == "'" or separator in ("\t", _ONE_COLUMN):  # there, a quote may be only part of a text
-            return _split(text, name, separator, '"' if quote == "'" else "")
-        fix = 'Put the whole cell in quotes, and write each quote inside it as "".'
-        raise InputError(f"Row {len(rows) + 1} of {name} has a quote that does not end with its cell. {fix}") from None
-    return rows
 
 
 def _is_list_of_texts(rows: Iterable[list[str]]) -> bool:

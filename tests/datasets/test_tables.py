@@ -298,6 +298,26 @@ def test_a_dialect_in_doubt_is_named():
     assert "stray quotes may join rows: row 3" in table.notes[0]
 
 
+def test_a_comma_in_every_text_is_not_the_separator():
+    rows = [["Hello, there, you", "a"], ["Late, again, sadly", "b"], ["Yes, no, maybe", "a"]]
+    for separator in ";|":
+        assert read_table(as_csv(rows, delimiter=separator), "file").rows == rows
+    assert "';' fits as well" in read_table(b"Hello,a;b\nBye,a;c\n", "file").notes[0]
+
+
+def test_a_tsv_with_real_and_stray_quotes_is_read_or_refused_by_row():
+    stray = b'"Open\tb\n"Hi" he said\tb\n'
+    real = [HEADER, ['He said "hi"', "a"], ["Plain", "a"]]
+    texts = read_table(as_csv(real, delimiter="\t") + stray, "file").column(0)
+    assert texts == ['He said "hi"', "Plain", '"Open', '"Hi" he said']
+    for data in (
+        as_csv([*real, ["Two\nlines", "a"]], delimiter="\t"),
+        as_csv([*real, real[2]], delimiter="\t", quoting=1),
+    ):
+        with pytest.raises(InputError, match="Row 5 of file has a quote"):
+            read_table(data + stray, "file")
+
+
 def test_a_long_run_that_looks_like_an_address_is_read():
     rows = [HEADER, ["a." * 9000, "x"], ["b", "y"]]
     assert read_table(as_csv(rows), "file").rows == rows[1:]
