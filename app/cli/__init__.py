@@ -1,5 +1,6 @@
 """The `decisionlab` command: one small module for each of its commands."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -59,3 +60,5 @@ def main() -> None:
     except OSError as error:  # a full disk, a folder that cannot be written
         say(f"{error.strerror or error}: {error.filename}" if error.filename else str(error), "red", err=True)
         sys.exit(1)
+    finally:
+        gc.freeze()  # or Python's last collections would take torch apart object by object

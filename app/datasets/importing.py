@@ -1,9 +1,6 @@
 """A user's file as a data set, and as a preview in which to correct how it is read."""
 
-import gc
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -11,6 +8,7 @@ from typing import Literal
 
 from ..decisions import RUN_LIMITS, Case, Json, as_text, wire_questions
 from ..errors import InputError
+from ..garbage import collector_paused
 from .builtin import EXAMPLE, demo_dataset, example_notes
 from .candidates import Candidate, Part
 from .columns import Column
@@ -38,19 +36,7 @@ def read_dataset(file: File, options: ImportOptions = _DEFAULTS) -> Dataset:
     return load_cases(read_file(path), name, options)
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Reading makes millions of objects and next to no garbage. Searching them for cycles took a third of its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_collector_paused()
+@collector_paused()  # searching its objects for cycles took a third of the time
 def load_cases(data: bytes, name: str, options: ImportOptions = _DEFAULTS) -> Dataset:
     reader = CaseReader(read_table(data, name, options, lenient=True), options)
     return dataset(name, reader.cases(), notes=example_notes(data) + reader.notes, source=reader.source())
@@ -85,7 +71,7 @@ class Preview:
     candidates: list[Candidate]
 
 
-@_collector_paused()
+@collector_paused()
 def preview(data: bytes, name: str, options: ImportOptions = _DEFAULTS) -> Preview:
     reader = CaseReader(read_table(data, name, options, lenient=True), options)
     table, layout, cases, problem = reader.table, reader.layout, [], None

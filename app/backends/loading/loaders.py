@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from ...garbage import importing_libraries
 from ...settings import Settings
 from ..base import Backend, Loading
 from .checkpoint import (
@@ -51,8 +52,10 @@ def _load(repo: str, family: Family, checkpoint: Checkpoint, settings: Settings,
 
         return load_checkpoint(checkpoint.folder)
     if family in (EMBED, ENCODER):
-        from ..families.embed.backend import load_embed, load_trained
-        from ..families.embed.encoder import open_encoder
+        with importing_libraries():
+            from ..families.embed import network  # noqa: F401  # torch, which the encoder would import later
+            from ..families.embed.backend import load_embed, load_trained
+            from ..families.embed.encoder import open_encoder
 
         if family is EMBED:
             return load_trained(checkpoint.folder, settings, loading)
@@ -69,6 +72,7 @@ def _build(load: Loader, checkpoint: Checkpoint, settings: Settings) -> Backend:
     return backend
 
 
+@importing_libraries()
 def _loader(family: Family) -> Loader:
     if family is LAYA:
         from ..families.laya import Laya
