@@ -79,10 +79,19 @@ def answers_from(decisions: Sequence[Decision], batch: Sequence[Mapping[str, Rea
 
 def _if_empty(state: Json, reading: Reading) -> Reading:
     """An answer about an empty state is a guess, however confident, so it is never acted on."""
-    if state and not (isinstance(state, str) and state.isspace()):
+    if not _is_empty(state):
         return reading
     empty: Flag = {"kind": "empty_state", "message": "The state is empty."}
     return replace(reading, flags=[empty, *(flag for flag in reading.flags if flag != empty)])
+
+
+def _is_empty(state: Json) -> bool:
+    """Also an object or a list with nothing in any field, such as a form that was sent blank."""
+    if isinstance(state, str):
+        return not state or state.isspace()
+    if isinstance(state, dict | list):
+        return all(map(_is_empty, state.values() if isinstance(state, dict) else state))
+    return state is None
 
 
 def normalise(question: Question, reading: Reading) -> Answer:
@@ -94,7 +103,7 @@ def _normalise_all(question: Question, readings: Sequence[Reading]) -> list[Answ
     probs = _distributions(readings, len(keys))
     entropy = -(probs * np.log(np.where(probs > 0, probs, 1))).sum(axis=1)
     measures = np.maximum(0.0, 1 - entropy / math.log(len(keys))), (probs * np.arange(len(keys))).sum(axis=1)
-    columns = (column.tolist() for column in (probs.argmax(axis=1), *map(_all_rounded, (probs, *measures))))
+    columns = (column.tolist() for column in (probs.argmax(axis=1), *map(_rounded, (probs, *measures))))
     answers = []
     for reading, best, row, entropy_conf, level in zip(readings, *columns, strict=True):
         answer: Answer = {
@@ -116,11 +125,7 @@ def _normalise_all(question: Question, readings: Sequence[Reading]) -> list[Answ
     return answers
 
 
-def rounded(value: float) -> float:
-    return round(value * _PARTS) / _PARTS  # several times quicker than round(value, 6)
-
-
-def _all_rounded(values: NDArray[np.float64]) -> NDArray[np.float64]:
+def _rounded(values: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.rint(values * _PARTS) / _PARTS
 
 

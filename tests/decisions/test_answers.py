@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from decisionlab.decisions import MEASURES, Option, Question, Reading, acts, normalise
+from decisionlab.decisions import MEASURES, Decision, Option, Question, Reading, acts, normalise
+from decisionlab.decisions.answers import answers_from
 from decisionlab.errors import ModelError
 
 
@@ -48,3 +49,18 @@ def test_an_answer_acts_at_the_threshold_unless_it_is_flagged():
     assert acts(plain, 0.8) and not acts(plain, 0.81)
     assert not acts(cut, 0) and not acts(blind, 0)
     assert (cut["top_prob"], blind["top_prob"]) == (0.8, None)
+
+
+@pytest.mark.parametrize(
+    ("state", "acted_on"),
+    [
+        ({"subject": "", "body": " ", "files": [], "sender": {"name": None}}, False),
+        (["", "\n"], False),
+        ({"subject": "", "body": "Late"}, True),
+        ({"retries": 0}, True),
+        ({"paid": False}, True),
+    ],
+)
+def test_a_state_whose_fields_are_all_blank_is_never_acted_on(state, acted_on):
+    [answers] = answers_from([Decision(state, {"q": question("choice", "a", "b")})], [{"q": Reading([1, 0])}])
+    assert acts(answers["q"], 0.5) == acted_on
