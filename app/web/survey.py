@@ -20,6 +20,7 @@ from ..studies import survey as surveys
 from ..studies.jobs import JobState, Progress
 from ..studies.survey import HeatMaps, Rows, SurveyManifest
 from .context import Context, Ctx, Router
+from .runs import PlannedCalls
 
 MAX_PROMPTS = 2000  # more than a heat map can show
 MAX_IN_MEMORY = 32
@@ -96,7 +97,6 @@ class _SurveyStore:
 @router.post("", status_code=202)
 def start(request: NewSurvey, ctx: Ctx) -> JobState:
     survey = _survey(ctx, request)
-    surveys.check_size(survey.size, MAX_PROMPTS)
 
     def work(progress: Progress) -> ShownSurvey:
         built = surveys.build_survey(ctx.lab, survey, progress)
@@ -104,6 +104,13 @@ def start(request: NewSurvey, ctx: Ctx) -> JobState:
         return _shown(ctx.service(_SurveyStore).add(result), result)
 
     return ctx.jobs.start("survey", work).describe()
+
+
+@router.post("/plan")
+def plan(request: NewSurvey, ctx: Ctx) -> PlannedCalls:
+    """What the same body would send to other machines as a survey. None of its prompts is sent."""
+    calls = surveys.survey_calls(ctx.lab, _survey(ctx, request))
+    return PlannedCalls(sentence=calls.sentence, hosts=list(calls.hosts))
 
 
 @router.get("")
@@ -146,6 +153,7 @@ def _survey(ctx: Context, request: NewSurvey) -> surveys.Survey:
     if file := request.scenarios:
         scenarios = surveys.read_scenarios(read_table(file.base64, file.name), file.name)
         survey = replace(survey, scenarios=scenarios, scenario_source=file.name)
+    surveys.check_size(survey.size, MAX_PROMPTS)
     return survey
 
 

@@ -188,6 +188,11 @@ def test_a_survey(server, tmp_path):
     assert " as " in manifest["models"]["far"]["revision"]
 
 
+def test_the_page_can_ask_what_a_survey_would_send(hosted):
+    plan = client(Lab()).post("/api/surveys/plan", json={"models": ["far"]}).json()
+    assert plan["sentence"].startswith("This sends 60 calls to 127.0.0.1") and not bodies(hosted)
+
+
 def test_a_probe_of_a_survey_says_first_what_it_sends(hosted, tmp_path):
     (tmp_path / "states.csv").write_text("tick,token_kind,owner_status,peer_alignment\n0,Alpha,owned,aligned\n")
     assert "This sends 5 calls to 127.0.0.1" in cli("survey", "probe", tmp_path / "states.csv", "--models", "far").err

@@ -9,11 +9,11 @@ from pathlib import Path
 from statistics import fmean, pstdev
 from typing import TypedDict, cast
 
-from ...decisions import Json
+from ...decisions import Decision, Json
 from ...errors import InputError, ModelError, TooLarge, quoted
 from ...lab import Lab, Models
 from ..jobs import Progress, silent
-from ..model_set import ModelSet, local_models, plan_calls
+from ..model_set import CallPlan, ModelSet, local_models, plan_calls
 from .asking import MOCK, Valuation, ask_all, mock_ask, prompt_hash
 from .bundle import Rows, SurveyAbout, SurveyManifest, SurveyModel, write_bundle
 from .design import PERSONAS, QUESTION_NAME, Personas, Scenario, full_grid, label, prompt, scenario_of
@@ -67,13 +67,27 @@ class BuiltSurvey(TypedDict):
 
 def build_survey(lab: Lab, survey: Survey, progress: Progress = silent, announce: Announce = None) -> BuiltSurvey:
     """Ask every persona about every scenario, and write the bundle."""
-    check_size(survey.size, MAX_PROMPTS)
-    asked = [(scenario, name) for scenario in survey.scenarios for name in survey.personas] * survey.repeats
-    about, answered = ask_survey(lab, survey, asked, progress, announce)
+    about, answered = ask_survey(lab, survey, _subjects(survey), progress, announce)
     flat = [one for by_model in answered for one in by_model]
     tidy, policy = [one.row for one in flat], _policy(flat)
     manifest = write_bundle(survey.runs_root, about, {"tidy": tidy, "policy": policy})
     return {"manifest": manifest, "tidy": tidy, "policy": policy}
+
+
+def survey_calls(lab: Lab, survey: Survey) -> CallPlan:
+    """What building the survey would send to other machines. No local model is loaded for this."""
+    remote = [] if survey.mock else list(filter(lab.is_remote, lab.select(survey.models)))
+    prompts = _prompts(survey, _subjects(survey))
+    return plan_calls(local_models(lab, remote), dict.fromkeys(remote, prompts))
+
+
+def _subjects(survey: Survey) -> Subjects:
+    check_size(survey.size, MAX_PROMPTS)
+    return [(scenario, name) for scenario in survey.scenarios for name in survey.personas] * survey.repeats
+
+
+def _prompts(survey: Survey, asked: Subjects) -> list[Decision]:
+    return [prompt(survey.personas[name], scenario) for scenario, name in asked]
 
 
 def check_size(prompts: int, limit: int) -> None:
@@ -96,7 +110,7 @@ def ask_survey(
         "failures": {},
         "error": None,
     }
-    prompts = [prompt(survey.personas[name], scenario) for scenario, name in asked]
+    prompts = _prompts(survey, asked)
 
     def subject(index: int) -> str:
         scenario, persona = asked[index]
