@@ -15,8 +15,12 @@ ModelsOption = Annotated[
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 
-# Users' text must not steer the terminal.
 _CONTROLS = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)], "\N{REPLACEMENT CHARACTER}")
+
+
+def printable(text: str) -> str:
+    """Users' text must not steer the terminal."""
+    return text.translate(_CONTROLS)
 
 
 def print_json(value: object) -> None:
@@ -30,7 +34,7 @@ def say(text: str, style: str = "", *, err: bool = False) -> None:
     from rich.console import Console
     from rich.text import Text
 
-    Console(stderr=err).print(Text(text.translate(_CONTROLS), style), soft_wrap=True)
+    Console(stderr=err).print(Text(printable(text), style), soft_wrap=True)
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
@@ -40,7 +44,7 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title:
     from rich.text import Text
 
     def cell(value: object) -> Text:
-        return Text(("–" if value is None else str(value)).translate(_CONTROLS))
+        return Text("–" if value is None else printable(str(value)))
 
     table = Table(title=cell(title) if title else None, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
     for column in columns:
@@ -63,6 +67,6 @@ def progress_bar() -> Iterator["Progress"]:
         task = bar.add_task("Starting", total=None)
 
         def report(step: str, done: float = 0, total: float = 0) -> None:
-            bar.update(task, description=step.translate(_CONTROLS), completed=done, total=total or None)
+            bar.update(task, description=printable(step), completed=done, total=total or None)
 
         yield report

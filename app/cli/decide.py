@@ -47,11 +47,10 @@ def decide(
 
 
 def _cells(question: "Question", answer: "Answer", threshold: float) -> tuple[str, str | None, str]:
-    from ..decisions import acts, as_text
+    from ..decisions import acts
+    from ..decisions.formatting import number
 
-    choice = answer["choice"]
-    if question.type == "score":
-        choice = f"{choice}: {as_text(dict(question.options)[choice])}"
     reasons = " ".join(flag["message"] for flag in answer["flags"])
     verdict = "act" if acts(answer, threshold) else f"defer. {reasons}" if reasons else "defer"
-    return choice, None if answer["top_prob"] is None else f"{answer['top_prob']:.3f}", verdict
+    top_prob = answer["top_prob"]
+    return question.label(answer["choice"]), None if top_prob is None else number(top_prob, 3), verdict

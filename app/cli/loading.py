@@ -12,12 +12,11 @@ def load_with_progress(lab: Lab, models: Models) -> None:
 
         def watch() -> None:
             while not loaded.wait(0.2):
-                for card in lab.status()["models"].values():
-                    if card.get("wait_seconds"):
-                        progress(f"{card['name']}: Waiting {card['wait_seconds']} s for its rate limit")
-                    elif card["status"] == "loading":
-                        share = card["progress"]
-                        progress(f"{card['name']}: {card['step']}", share or 0, 0 if share is None else 1)
+                for card in lab.describe_all().values():
+                    if card.wait_seconds:
+                        progress(f"{card.name}: Waiting {card.wait_seconds} s for its rate limit")
+                    elif card.status == "loading":
+                        progress(f"{card.name}: {card.step}", card.progress or 0, 0 if card.progress is None else 1)
 
         threading.Thread(target=watch, daemon=True).start()
         try:

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .common import JsonOption, print_json, print_table, progress_bar, say
+from .common import JsonOption, print_json, print_table, printable, progress_bar, say
 
 if TYPE_CHECKING:
     from ..studies.play import PlayResult
@@ -47,7 +47,7 @@ def play(
         for name in () if json or quiet else plan.policies:
             for episode in stored_episodes(store, run_id, name):
                 if plan.threshold in episode["thresholds"]:
-                    print(*log_lines(episode, plan.env, name), sep="\n")
+                    print(*map(printable, log_lines(episode, plan.env, name)), sep="\n")
     print_json(result) if json else show_play(result)
 
 

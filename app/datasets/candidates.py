@@ -1,6 +1,7 @@
 """Columns compete for a part by score. The best is taken if it leads clearly, and otherwise the user is asked."""
 
 import re
+import shlex
 from collections import Counter
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -52,7 +53,7 @@ def ask(columns: Columns, part: Part, scored: list[Scored]) -> Unclear:
         for each in candidates
     )
     first = ",".join(candidates[0].columns)[:MAX_NAME_CHARS]
-    argument = first if re.fullmatch(r"[\w,.]+", first) else f'"{first}"'
+    argument = f'"{first}"' if " " in first and re.fullmatch(r"[\w,.?() -]+", first) else shlex.quote(first)
     what, more = ("the text", "") if part == "text_column" else ("the right answers", ", or none")
     fix = f"Choose one, or several{more} (--{part.replace('_', '-')} {argument})."
     return Unclear(f"Which column of {columns.table.name} holds {what}?{lines}\n{fix}", part, candidates)

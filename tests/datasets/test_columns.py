@@ -212,3 +212,9 @@ def test_a_case_has_the_time_at_which_it_was_written():
     columns = "text:prose, label:words, updated:date, created_at:date"
     assert (read(columns).source.date_column, read(columns).cases[0].time) == ("created_at", MARCH_4 - 3 * 86400)
     assert read(columns, date_column="none").cases[0].time is None
+
+
+def test_a_suggested_option_is_safe_to_paste_into_a_shell():
+    rows = [[CELLS[kind](n) for kind in ("prose", "words", "other")] for n in range(30)]
+    with pytest.raises(InputError, match=r"--label-column '\$\(a\) `b`'"):
+        load_cases(as_csv([["text", "$(a) `b`", "region"], *rows]), "file.csv")
