@@ -53,7 +53,7 @@ def unsupported() -> str:
     return "" if library == "glibc" and numbers(release) >= [2, 28] else "Linux without glibc 2.28 or later"
 
 
-def numbers(version: str) -> "list[int]":
+def numbers(version: str) -> "list[int]":  # quoted, so that an old Python gets as far as being told so
     return [int(part) for part in re.findall(r"\d+", version)]
 
 
@@ -100,9 +100,8 @@ def install(extra: str) -> None:
         if not pip_install("--no-deps", *(["--force-reinstall"] if other_torch else []), "--index-url", index, "torch"):
             sys.exit("TORCH_INDEX_URL has no torch of the pinned version for this machine; pip's reason is above.")
     elif usual_torch_index():
-        pip_install(
-            "--no-deps", "--index-url", usual_torch_index(), "torch"
-        )  # if this fails, the next step brings torch
+        # If this fails, the next step brings torch.
+        pip_install("--no-deps", "--index-url", usual_torch_index(), "torch")
     if not pip_install("-e", f".[{extra}]" if extra else "."):
         sys.exit("The install failed; pip's reason is above. Run the same command to try again.")
     if extra == "test" and not any(map(shutil.which, BROWSERS)):
@@ -120,7 +119,7 @@ def hand_over(*arguments: str) -> None:
     sys.exit(subprocess.run(command).returncode)  # Windows' exec would return to the prompt at once
 
 
-def main(arguments: list[str]) -> None:
+def main(arguments: "list[str]") -> None:
     if arguments[:1] == ["test"]:
         install("test")
         os.chdir(ROOT)

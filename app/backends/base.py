@@ -40,7 +40,7 @@ class Facts:
 
 class Backend(ABC):
     facts: Facts
-    trained_on: frozenset[int] = frozenset()  # `state_hash` of the rows that it must not be judged on
+    trained_on: frozenset[int] = frozenset()  # `row_marks` of the rows that it must not be judged on
     questions: Mapping[str, Question] = MappingProxyType({})  # those that it was trained for, by name
 
     @abstractmethod
@@ -49,7 +49,7 @@ class Backend(ABC):
 
 
 class Loading(Protocol):
-    """What the lab lends a model while it loads."""
+    """How a model that is loading reports its progress and takes the device lock."""
 
     def report(self, step: str, share: float | None = None) -> None:
         """Show what is happening, and the share of it that is done."""

@@ -16,29 +16,29 @@ _COLUMN_TYPE = re.compile(r"d|c|s|t|discrete|continuous|string|time|str|int|floa
 _COLUMN_ROLE = re.compile(r'(class|meta|ignore|weight|\w+=\w+)( |$)|\{"ImportId":')
 
 
-class Top(NamedTuple):
+class TableStart(NamedTuple):
     number: int  # of the table's first row
     is_header: bool
     first_data: int  # the number of the first row that can hold data
     notes: list[str]
 
 
-def find_header(filled: dict[int, list[str]], name: str, given: int | None) -> Top:
+def find_header(filled: dict[int, list[str]], name: str, given: int | None) -> TableStart:
     """`filled` has the rows that hold anything, by number. `given` is the header's number, or 0 for none."""
     if given is not None:
         if given and given not in filled:
             raise InputError(f"Row {given} of {name} is empty, so it cannot be the header.", ("header_row",))
-        return Top(given, given > 0, given + 1, [])
+        return TableStart(given, given > 0, given + 1, [])
     rows = [list(map(str.strip, row)) for row in islice(filled.values(), _SAMPLE_ROWS)]
     position = _top_position(rows)
     top = next(islice(filled, position, None))
     notes = [f"The table starts in row {top}; what is above it is left out."] if position else []
     if _is_data(rows[position], rows[position + 1 :]):
         notes.append(f"Row {top} looks like data, so the columns have no names (--header-row).")
-        return Top(top, False, top, notes)
+        return TableStart(top, False, top, notes)
     if about := list(islice(filled, position + 1, position + 1 + _rows_about_columns(rows[position + 1 :]))):
         notes.append(f"Left out for describing the columns: {rows_listed(about)}.")
-    return Top(top, True, max([top, *about]) + 1, notes)
+    return TableStart(top, True, max([top, *about]) + 1, notes)
 
 
 def _rows_about_columns(below: Rows) -> int:

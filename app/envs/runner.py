@@ -42,11 +42,9 @@ def run_episodes(
     policy: Policy,
     starts: Iterable[tuple[str, int]],
     thresholds: Sequence[Threshold] = (None,),
-    measure: Measure = "top_prob",
-    on_round: Callable[[int], object] = lambda steps_taken: None,
 ) -> list[Episode]:
     """Play each (task, seed) at each threshold. A step below the threshold is the oracle's."""
-    ended = dict(episodes_as_they_end(env, policy, starts, thresholds, measure, on_round))
+    ended = dict(episodes_as_they_end(env, policy, starts, thresholds, "top_prob", lambda steps_taken: None))
     return [episode for place in sorted(ended) for episode in ended[place]]
 
 
@@ -94,6 +92,8 @@ def log_lines(episode: Episode, env: str, policy: str) -> Iterator[str]:
 
 
 class _Playing:
+    """An episode in progress, with the thresholds that have played it alike so far."""
+
     def __init__(
         self,
         like: Environment,
@@ -116,19 +116,20 @@ class _Playing:
         if "error" in result:
             return [self._fail(result["error"])]
         answer, episode = result["answers"][QUESTION], self.episode
-        courses: dict[str, list[Threshold]] = {}
+        handlings: dict[str, list[Threshold]] = {}
         for threshold in episode["thresholds"]:
-            courses.setdefault(_course(answer, threshold, measure), []).append(threshold)
-        episode["thresholds"], *others = courses.values()
+            handlings.setdefault(_handling(answer, threshold, measure), []).append(threshold)
+        episode["thresholds"], *others = handlings.values()
         forks = [_Playing(self.env, episode["task"], episode["seed"], group, episode["steps"]) for group in others]
         return [
-            playing._follow(course, answer, measure) for course, playing in zip(courses, [self, *forks], strict=True)
+            playing._follow(handling, answer, measure)
+            for handling, playing in zip(handlings, [self, *forks], strict=True)
         ]
 
-    def _follow(self, course: str, answer: Answer, measure: Measure) -> "_Playing":
-        if course == "fail":
+    def _follow(self, handling: str, answer: Answer, measure: Measure) -> "_Playing":
+        if handling == "fail":
             return self._fail(" ".join(flag["message"] for flag in answer["flags"]), answer["flags"])
-        handed_off = course == "hand off"
+        handed_off = handling == "hand off"
         seen = self.env.step(self.env.right_actions()[0] if handed_off else self.env.legal_actions()[answer["choice"]])
         step = EpisodeStep(
             action=seen.last_action,
@@ -161,7 +162,7 @@ class _Playing:
         return self
 
 
-def _course(answer: Answer, threshold: Threshold, measure: Measure) -> str:
+def _handling(answer: Answer, threshold: Threshold, measure: Measure) -> str:
     """With no person at hand confidence is not needed, but an answer that must never be acted on ends the episode."""
     if threshold is not None:
         return "act" if acts(answer, threshold, measure) else "hand off"

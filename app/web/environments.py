@@ -106,8 +106,8 @@ def show(run_id: str, ctx: Ctx, store: ReadStore) -> StoredPlay:
     if run.status == "done":
         result = plays.stored_result(store, run_id)
         return StoredPlay(plan=plan, status=run.status, total=total, kept=total, sending="", result=result)
-    cards = ctx.lab.status()["models"]
-    is_ready = all(key in cards and cards[key]["status"] == "ready" for key in plan.models)  # counting would load them
+    cards = ctx.lab.describe_all()
+    is_ready = all(key in cards and cards[key].status == "ready" for key in plan.models)  # counting would load them
     sending = plays.play_calls(ctx.lab, store, run_id).sentence if is_ready else ""
     kept = plays.kept_count(store, run)
     return StoredPlay(plan=plan, status=run.status, total=total, kept=kept, sending=sending, result=None)

@@ -2,11 +2,10 @@
 
 import asyncio
 import secrets
-import time
-from collections import OrderedDict
 from contextlib import suppress
 from typing import Annotated
 
+from cachetools import TTLCache
 from fastapi import Request, Response, WebSocket, WebSocketDisconnect
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -20,6 +19,7 @@ from .context import Context, Ctx, Router
 MAX_EPISODES = 1024
 MAX_CONNECTIONS = 64
 IDLE_SECONDS = 600.0
+CLOSING_SECONDS = 60.0  # for a client that has stopped reading
 CONTRACT_VERSION = "1.0.0"
 _ROUTES = {"/reset": "post", "/step": "post", "/state": "get", "/health": "get", "/metadata": "get", "/schema": "get"}
 
@@ -37,7 +37,7 @@ class Reset(BaseModel):
     episode_id: EpisodeId | None = None
 
 
-class Step(BaseModel):
+class StepRequest(BaseModel):
     episode_id: EpisodeId
     action: dict[str, Json]
 
@@ -75,30 +75,19 @@ class Sessions:
 
     def __init__(self, context: Context) -> None:
         self.connections = 0
-        self._by_use: OrderedDict[tuple[str, str], tuple[float, Session]] = OrderedDict()
+        self._episodes: TTLCache[tuple[str, str], Session] = TTLCache(MAX_EPISODES, IDLE_SECONDS)
 
     def keep(self, session: Session) -> Session:
-        key = session.env.name, session.id
-        self._by_use[key] = time.monotonic(), session
-        self._by_use.move_to_end(key)
-        self._expire()
+        self._episodes[session.env.name, session.id] = session
         return session
 
     def get(self, name: str, episode_id: str) -> Session:
-        self._expire()
-        if (name, episode_id) not in self._by_use:
+        if not (session := self._episodes.get((name, episode_id))):
             raise NotFound(
                 f"There is no such episode. One is dropped after {IDLE_SECONDS:g} s unused, "
                 f"or once {MAX_EPISODES:,} others have been used since. Reset to start another."
             )
-        return self.keep(self._by_use[name, episode_id][1])
-
-    def _expire(self) -> None:
-        while self._by_use:
-            last_used, _ = next(iter(self._by_use.values()))
-            if len(self._by_use) <= MAX_EPISODES and time.monotonic() - last_used < IDLE_SECONDS:
-                return
-            self._by_use.popitem(last=False)
+        return self.keep(session)  # which starts its idle time again
 
 
 @router.post("/reset")
@@ -108,7 +97,7 @@ async def reset(name: str, request: Request, ctx: Ctx) -> Json:
 
 
 @router.post("/step")
-async def step(name: str, asked: Step, ctx: Ctx) -> Json:
+async def step(name: str, asked: StepRequest, ctx: Ctx) -> Json:
     return ctx.service(Sessions).get(name, asked.episode_id).step(asked.action) | {"episode_id": asked.episode_id}
 
 
@@ -216,16 +205,16 @@ async def websocket(name: str, socket: WebSocket, ctx: Ctx) -> None:
     try:
         with suppress(WebSocketDisconnect, TimeoutError):
             await socket.accept()
-            farewell = _turned_away(name, sessions) or await _converse(socket, _Conversation(name))
-            async with asyncio.timeout(IDLE_SECONDS):
-                if farewell:
-                    await socket.send_json(farewell.reply)
+            refusal = _connection_refusal(name, sessions) or await _converse(socket, _Conversation(name))
+            async with asyncio.timeout(CLOSING_SECONDS):
+                if refusal:
+                    await socket.send_json(refusal.reply)
                 await socket.close()
     finally:
         sessions.connections -= 1
 
 
-def _turned_away(name: str, sessions: Sessions) -> _Refusal | None:
+def _connection_refusal(name: str, sessions: Sessions) -> _Refusal | None:
     if name not in names():
         return _Refusal("FACTORY_ERROR", unknown("environment", name, names()))
     if sessions.connections > MAX_CONNECTIONS:

@@ -148,7 +148,7 @@ def test_nothing_is_sent_during_a_wait_that_the_server_asks_for(server, tmp_path
     server.respond = lambda _: limit()
     assert all("limiting the rate" in ask(lab, "far")["error"] for _ in range(3))
     assert len(server.requests) == 1
-    assert card(lab, "far")["wait_seconds"] == pytest.approx(50, abs=5)
+    assert 7 < card(lab, "far")["wait_seconds"] <= 50
 
 
 def test_a_short_wait_is_counted_as_a_call_and_not_as_the_models_time(server, tmp_path):

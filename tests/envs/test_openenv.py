@@ -9,7 +9,7 @@ from starlette.websockets import WebSocketDisconnect
 from decisionlab import Lab
 from decisionlab.envs import make, names
 from decisionlab.web import openenv
-from support.server import client, serving
+from support.server import client, serving, wait_until
 
 SOCKET = "ws://localhost/envs/{}/ws"
 STOP = {"action_type": "stop"}
@@ -57,33 +57,40 @@ def test_episodes_over_http_are_kept_apart_by_their_ids(http):
     assert http.post("/envs/debugml/step", json={"episode_id": first["episode_id"], "action": STOP}).status_code == 404
 
 
-def test_episodes_are_bounded_by_last_use_and_expire(http, monkeypatch):
-    def known(name):
-        return http.get("/envs/debugml/state", params={"episode_id": name}).status_code == 200
+def known(http, name):
+    return http.get("/envs/debugml/state", params={"episode_id": name}).status_code == 200
 
+
+def test_episodes_are_bounded_by_last_use(http, monkeypatch):
     monkeypatch.setattr(openenv, "MAX_EPISODES", 2)
     for name in "abc":
         http.post("/envs/debugml/reset", json={"episode_id": name})
-        assert known("a")
-    assert [known(name) for name in "abc"] == [True, False, True]
+        assert known(http, "a")
+    assert [known(http, name) for name in "abc"] == [True, False, True]
+
+
+def test_an_idle_episode_expires(http, monkeypatch):
     monkeypatch.setattr(openenv, "IDLE_SECONDS", 0)
-    assert not known("a")
+    assert http.post("/envs/debugml/reset", json={"episode_id": "a"}).is_success
+    assert not known(http, "a")
 
 
 def test_connections_are_bounded_and_an_idle_one_gives_up_its_place(http, monkeypatch):
+    def first_reply():
+        with http.websocket_connect(SOCKET.format("ceo_brief")) as socket:
+            socket.send_json({"type": "reset"})
+            return socket.receive_json()
+
     monkeypatch.setattr(openenv, "MAX_CONNECTIONS", 1)
-    with http.websocket_connect(SOCKET.format("debugml")) as first:
-        with http.websocket_connect(SOCKET.format("ceo_brief")) as second:
-            assert second.receive_json()["data"]["code"] == "CAPACITY_REACHED"
-        monkeypatch.setattr(openenv, "IDLE_SECONDS", 0.05)
-        first.send_json({"type": "reset"})
-        assert first.receive_json()["type"] == "observation"
-        assert first.receive_json()["data"]["code"] == "SESSION_ERROR"
-        assert first.receive()["type"] == "websocket.close"
-        monkeypatch.setattr(openenv, "IDLE_SECONDS", 60)
-        with http.websocket_connect(SOCKET.format("debugml")) as third:
-            third.send_json({"type": "reset"})
-            assert third.receive_json()["type"] == "observation"
+    with monkeypatch.context() as patch:
+        patch.setattr(openenv, "IDLE_SECONDS", 0)
+        with http.websocket_connect(SOCKET.format("debugml")) as idle:
+            assert idle.receive_json()["data"]["code"] == "SESSION_ERROR"
+            assert idle.receive()["type"] == "websocket.close"
+            patch.undo()
+            wait_until(lambda: first_reply()["type"] == "observation")
+    with http.websocket_connect(SOCKET.format("debugml")):
+        assert first_reply()["data"]["code"] == "CAPACITY_REACHED"
 
 
 def test_a_page_from_another_origin_cannot_play(http):

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import threading
 
 import pytest
 
@@ -18,6 +19,8 @@ from decisionlab.studies.play import play, resume_play
 from decisionlab.studies.play.plan import SWEEP
 from support.checkpoints import TRUSTED, keyword_model
 from support.cli import COMMAND, cli
+from support.mock_http import mock_server
+from support.providers import jev, list_server
 from support.server import client, wait_until
 
 
@@ -138,20 +141,28 @@ def test_the_command_prints_the_log_and_a_table_and_stores_the_play(models):
 
 
 @pytest.mark.parametrize("how", ["kill -9", *(["Ctrl-C"] if os.name == "posix" else [])])
-def test_a_play_that_is_broken_off_resumes_to_the_same_result(models, how):
-    keyword_model(models / "slow", noise=1.0, delay=0.004)
-    lab = Lab()
-    arguments = "play", "debugml", "--task", "full_pipeline_optimization", "--policy", "slow", "--seeds", "200"
-    with open_store(lab.settings) as store:
+def test_a_play_that_is_broken_off_resumes_to_the_same_result(how):
+    held, released = threading.Event(), threading.Event()
+
+    def answer_until_an_episode_is_stored(request):
+        if any(store.kept(run.id, "far") for run in store.list()):
+            held.set()
+            released.wait(180)
+        return jev(request)
+
+    arguments = "play", "debugml", "--task", "full_pipeline_optimization", "--policy", "far", "--seeds", "24"
+    with mock_server(answer_until_an_episode_is_stored) as server, open_store(Lab().settings) as store:
+        list_server(server.url)
         with subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True) as process:
-            [run] = wait_until(store.list)
-            wait_until(lambda: store.kept(run.id, "slow"))
+            assert held.wait(180)
             process.kill() if how == "kill -9" else process.send_signal(signal.SIGINT)
             assert "Traceback" not in process.communicate()[1]
-        assert store.get(run.id).status == "stopped"
-        assert 0 < len(store.kept(run.id, "slow")) < 200
-        resumed = resume_play(lab, store, run.id)
-    unbroken = play("debugml", "slow", task="full_pipeline_optimization", seeds=200, lab=lab)
+        server.respond = jev
+        released.set()
+        [run] = store.list()
+        assert run.status == "stopped" and 0 < len(store.kept(run.id, "far")) < 24
+        resumed = resume_play(lab := Lab(), store, run.id)
+        unbroken = play("debugml", "far", task="full_pipeline_optimization", seeds=24, lab=lab)
     assert resumed.model_dump() == unbroken | {"run_id": run.id}
 
 

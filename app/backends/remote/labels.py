@@ -47,7 +47,7 @@ def read_answer(completion: Completion, listing: Listing) -> tuple[list[float], 
     mass, unlisted = _label_mass(completion.tokens, listing)
     if sum(mass) < ENOUGH_ON_LABELS or mass[option] < max(mass):
         return unscored(option, "Most of its probability went to other words than its answer.")
-    # Labels that the server did not list get the most they could hold: leaving them out would feign certainty.
+    # Labels that the server did not list get the most they could hold: leaving them out would overstate the confidence.
     return [found or unlisted / mass.count(0) for found in mass], []
 
 

@@ -35,8 +35,8 @@ def written(figures: Figures) -> dict[str, str]:
 
 
 def consult(expert: Expert, books: Books, audience: str, use_rag: bool) -> Report:
-    write, query = _DESKS[expert]
-    figures = _study(books)
+    write, query = _WRITERS[expert]
+    figures = _cleaned_figures(books)
     lines = [line.format(**written(figures), audience=audience) for line in write(float(figures["variance_pct"]) < 0)]
     return Report(
         lines=lines,
@@ -46,7 +46,7 @@ def consult(expert: Expert, books: Books, audience: str, use_rag: bool) -> Repor
 
 
 @lru_cache(maxsize=64)
-def _study(books: Books) -> Figures:
+def _cleaned_figures(books: Books) -> Figures:
     """Drop the repeated orders, fill each blank price with its category's median, and work out the figures."""
     orders = list({order.number: order for order in books.rows}.values())
     blanks = [place for place, order in enumerate(orders) if order.price is None]
@@ -91,7 +91,7 @@ def _hr(behind_plan: bool) -> list[str]:
 
 
 # Each expert's lines, and what it looks up in the procedures.
-_DESKS: dict[Expert, tuple[Callable[[bool], list[str]], str]] = {
+_WRITERS: dict[Expert, tuple[Callable[[bool], list[str]], str]] = {
     "analyst": (_analyst, "repeated order, blank price, data quality"),
     "finance": (_finance, "forecast monthly revenue, variance against plan, break-even"),
     "strategy": (_strategy, "recommendation, figure, behind or ahead of plan"),

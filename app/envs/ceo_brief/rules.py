@@ -34,7 +34,7 @@ class BriefAction(Action):
     expert: Expert | None = None
 
     @model_validator(mode="after")
-    def _whom(self) -> Self:
+    def _check_expert(self) -> Self:
         if (self.action_type == "consult") != (self.expert is not None):
             raise ValueError("consult needs an expert, and no other action takes one")
         return self

@@ -32,14 +32,14 @@ SEEDS_A_BATCH, MIXED_SEEDS_A_BATCH = 2, 8
 ENTROPY_BONUS = 0.2
 FLAGS = len(EXPERTS) + 1
 WORD_BUCKETS = 512
-INPUT_SIZE = 2  # of each flag and each sentence, so that neither drowns the other
+INPUT_SIZE = 2  # of each flag and each sentence, so that they weigh alike
 FIRST_TRAINING_SEED = MAX_SEEDS  # no play reaches it
 
 
 def mlp_policy(episodes: Sequence[Environment]) -> list[Result]:
     results = []
     for episode in episodes:
-        network = train(episode.observation.task, episode.options)
+        network = _train(episode.observation.task, episode.options)
         with torch.no_grad():
             shares = network(_features([episode.observation])).softmax(-1)[0].tolist()
         probs = {action.label: share for action, share in zip(ACTIONS, shares, strict=True)}
@@ -48,9 +48,9 @@ def mlp_policy(episodes: Sequence[Environment]) -> list[Result]:
 
 
 @lru_cache(maxsize=32)
-def train(task: str, options: Options, seed: int = 0) -> nn.Module:
-    chance = torch.Generator().manual_seed(seed)
-    network = _network(chance)
+def _train(task: str, options: Options) -> nn.Module:
+    rng = torch.Generator().manual_seed(0)
+    network = _network(rng)
     descend = _adam(list(network.parameters()))
     episodes, width = (MIXED_EPISODES, MIXED_SEEDS_A_BATCH) if task == MIXED else (EPISODES, SEEDS_A_BATCH)
     envs = [make("ceo_brief", **options.model_dump()) for _ in range(width * ROLLOUTS)]
@@ -58,7 +58,7 @@ def train(task: str, options: Options, seed: int = 0) -> nn.Module:
         check_stop()
         for place, env in enumerate(envs):
             env.reset(task, FIRST_TRAINING_SEED + batch * width + place // ROLLOUTS)
-        descend(_loss(network, *_roll_out(network, envs, chance)))
+        descend(_loss(network, *_roll_out(network, envs, rng)))
     return network
 
 
@@ -83,14 +83,14 @@ def _adam(weights: list[Tensor]) -> Callable[[Tensor], None]:
     return descend
 
 
-def _network(chance: torch.Generator) -> nn.Module:
+def _network(rng: torch.Generator) -> nn.Module:
     sizes = FLAGS + WORD_BUCKETS, HIDDEN, HIDDEN, len(ACTIONS)
     first, second, head = (nn.Linear(*shape) for shape in pairwise(sizes))
     for layer, spread in (first, 0.05), (second, HIDDEN**-0.5), (head, 0.01):
-        nn.init.normal_(layer.weight, std=spread, generator=chance)
+        nn.init.normal_(layer.weight, std=spread, generator=rng)
         nn.init.zeros_(layer.bias)
-    # The few flags start with a stronger voice than the many words.
-    nn.init.normal_(first.weight[:, :FLAGS], std=0.25, generator=chance)
+    # The few flags start with larger weights than the many words.
+    nn.init.normal_(first.weight[:, :FLAGS], std=0.25, generator=rng)
     return nn.Sequential(first, nn.Tanh(), second, nn.Tanh(), head)
 
 
@@ -118,9 +118,7 @@ def _bag(text: str) -> np.ndarray:
     return bag
 
 
-def _roll_out(
-    network: nn.Module, envs: Sequence[Environment], chance: torch.Generator
-) -> tuple[Tensor, Tensor, Tensor]:
+def _roll_out(network: nn.Module, envs: Sequence[Environment], rng: torch.Generator) -> tuple[Tensor, Tensor, Tensor]:
     """Play all the episodes together. Returns the features, the action and its advantage, for every step taken."""
     rewards = np.zeros((envs[0].observation.steps_left, len(envs)), np.float32)  # [step, episode]
     taken = np.zeros(rewards.shape, bool)
@@ -130,7 +128,7 @@ def _roll_out(
         step = len(features)
         features.append(_features([envs[place].observation for place in running]))
         with torch.no_grad():
-            choices.append(network(features[-1]).softmax(-1).multinomial(1, generator=chance)[:, 0])
+            choices.append(network(features[-1]).softmax(-1).multinomial(1, generator=rng)[:, 0])
         taken[step, running] = True
         for place, choice in zip(running, choices[-1].tolist(), strict=True):
             rewards[step, place] = envs[place].step(ACTIONS[choice]).reward

@@ -49,7 +49,7 @@ class Checkpoint:
     config: Config
     network: Network
     taught: frozenset[int]  # `question_id` and `option_ids` of what it was trained for
-    trained_on: frozenset[int]  # `state_hash` of the rows that set its weights or its temperatures
+    trained_on: frozenset[int]  # `row_marks` of the rows that set its weights or its temperatures
 
     def weights(self) -> bytes:
         tensors = {

@@ -22,13 +22,13 @@ START_SQUARES = 0.05  # damps a rare feature's first steps
 
 
 class Example(NamedTuple):
-    state: int  # indexes into the `Bags`
+    state: int  # indexes into the `TrainingBags`
     question: int
     target: Floats  # a probability an option
 
 
 @dataclass(frozen=True)
-class Bags:
+class TrainingBags:
     states: Sequence[Bag]
     questions: Sequence[Sequence[Bag]]  # for each, the instructions and then the options
 
@@ -38,7 +38,7 @@ def count_steps(examples: int) -> int:
     return round(min(30, max(3, 12_000 / examples, min(10, 100_000 / examples)))) * math.ceil(examples / BATCH)
 
 
-def fit(bags: Bags, examples: Sequence[Example], tier: Tier, seed: int, stepped: Callable[[], None]) -> Network:
+def fit(bags: TrainingBags, examples: Sequence[Example], tier: Tier, seed: int, stepped: Callable[[], None]) -> Network:
     rng = np.random.default_rng(seed)
     vocabulary = _vocabulary(bags, examples, tier.rows)
     descent = _Descent(bags, vocabulary, tier.width, rng)
@@ -50,7 +50,7 @@ def fit(bags: Bags, examples: Sequence[Example], tier: Tier, seed: int, stepped:
     return Network(vocabulary, descent.table)
 
 
-def _vocabulary(bags: Bags, examples: Sequence[Example], rows: int) -> Vocabulary:
+def _vocabulary(bags: TrainingBags, examples: Sequence[Example], rows: int) -> Vocabulary:
     """The features of the questions, and as many of the states' commonest as there is room for."""
     states = [bags.states[index] for index in {example.state for example in examples}]
     features, seen = np.unique(np.concatenate([bag.features for bag in states]), return_counts=True)
@@ -75,7 +75,7 @@ def _matrix(bags: Sequence[Bag], vocabulary: Vocabulary) -> csr_array:
 
 
 class _Descent:
-    def __init__(self, bags: Bags, vocabulary: Vocabulary, width: int, rng: np.random.Generator) -> None:
+    def __init__(self, bags: TrainingBags, vocabulary: Vocabulary, width: int, rng: np.random.Generator) -> None:
         self._rng = rng
         self._states = _matrix(bags.states, vocabulary)
         self._questions = [_matrix(some, vocabulary) for some in bags.questions]

@@ -13,7 +13,7 @@ from ....errors import InputError
 from ...training import FOLDS, Fold, Report, TrainedModel, Trainer, TrainingSet
 from ..trained import Floats, Ints, fit_floor, fit_temperature, is_right, option_ids, question_id, softmax
 from .checkpoint import Checkpoint, Config, calibration_group
-from .descent import Bags, Example, count_steps, fit
+from .descent import Example, TrainingBags, count_steps, fit
 from .features import MAX_STATE_BYTES, bag, question_bags, read_state
 from .network import TIERS, Network, familiarity
 
@@ -48,9 +48,9 @@ class ArthurTrainer(Trainer):
         self._tested: dict[int, list[_Tested]] = {}
 
     @cached_property
-    def _bags(self) -> Bags:
+    def _bags(self) -> TrainingBags:
         states = [bag(read_state(state).text) for state in self._data.states]
-        return Bags(states, [question_bags(task.question) for task in self._data.tasks])
+        return TrainingBags(states, [question_bags(task.question) for task in self._data.tasks])
 
     def answer(self, fold: Fold, report: Report) -> list[Ints]:
         report("Trying Arthur", 0)
