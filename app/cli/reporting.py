@@ -38,9 +38,10 @@ def show_run(store: Store, run_id: str, max_error: float | None, as_json: bool) 
     if run.kind == COMPARE:
         show_comparison(comparison_report(store, run_id, max_error))
     elif run.status == "done":
+        from ..studies.play import stored_result
         from .play import show_play
 
-        show_play(report(store, run_id))
+        show_play(stored_result(store, run_id))
 
 
 def history_row(run: RunSummary) -> Sequence[str]:

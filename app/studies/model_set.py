@@ -11,6 +11,7 @@ from ..backends.base import Facts
 from ..decisions import Ask, Decision, Json, Result
 from ..errors import ModelError
 from ..lab import Lab, Models
+from ..store import prediction_keys
 
 RELOADS = 5  # that one batch, or one wait for a load, outlasts
 
@@ -31,6 +32,9 @@ class RunModel:
         """What a run remembers of the model."""
         about = {"name": self.name, "family": self.family, "remote": self.remote}
         return about | {"device": self.facts.device, "identity": self.facts.identity}
+
+    def prediction_keys(self, decisions: Iterable[Decision]) -> list[bytes]:
+        return prediction_keys([self.family, self.facts.identity], decisions)
 
     def calls_for(self, decision: Decision) -> int:
         """A chat server is called for each question, and a System One server for each decision."""
@@ -106,9 +110,9 @@ def local_models(lab: Lab, keys: Sequence[str]) -> ModelSet:
 
 
 def _described(lab: Lab, key: str, facts: Facts, trained_on: frozenset[int]) -> RunModel:
-    card = lab.card(key)
-    model = RunModel(key, card["name"], card["family"], card["remote"], facts, trained_on, lane="")
-    return replace(model, lane=key, host=urlsplit(card["origin"]).netloc) if model.remote else model
+    card = lab.describe(key)
+    model = RunModel(key, card.name, card.family, card.remote, facts, trained_on, lane="")
+    return replace(model, lane=key, host=urlsplit(card.origin).netloc) if model.remote else model
 
 
 def _ask_one_version(lab: Lab, models: dict[str, RunModel], key: str, decisions: Sequence[Decision]) -> list[Result]:

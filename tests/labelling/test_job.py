@@ -9,6 +9,7 @@ from decisionlab.errors import InputError
 from decisionlab.studies.labelling import LabellingJob, Setup, finish, start
 from decisionlab.studies.labelling.forms import OptionForm
 from decisionlab.studies.labelling.log import Item
+from decisionlab.studies.labelling.tasks import models_of, work
 from decisionlab.studies.labelling.view import job_view
 from decisionlab.studies.runs.report import report
 from support.messages import TOPICS, messages, topic_of, write_messages
@@ -36,7 +37,7 @@ def begin(lab, store, encoder):
 def give(job, count, answer=topic_of):
     """Returns the rows that were asked about."""
     rows = []
-    while len(rows) < count and (job.work() or (item := job.next_item())):
+    while len(rows) < count and (work(job) or (item := job.next_item())):
         job.label(item, answer(job.state_of(item)), "person")
         rows.append(item.row)
     return rows
@@ -45,7 +46,7 @@ def give(job, count, answer=topic_of):
 def proving(job):
     give(job, 9)
     job.prove()
-    job.work()
+    work(job)
     return job
 
 
@@ -76,7 +77,7 @@ def test_a_proof_is_blind_and_each_round_draws_rows_that_nobody_has_seen(begin):
     assert not set(second) & {*taught, *first, left_on_show.row}
     assert not set(taught[:9]) & set(job.pool.held)
     assert risk + job.round.tests["team"].design.risk <= 0.05
-    trained_on = job.models_of(job.round).models["(taught)"].trained_on
+    trained_on = models_of(job, job.round, []).models["(taught)"].trained_on
     assert [job.pool.text[row] in trained_on for row in first + second] == [True] * 10 + [False] * 10
 
 
@@ -85,7 +86,7 @@ def test_a_proof_that_got_no_label_costs_no_risk(begin):
     before = job.round.tests["team"].design.risk, job.next_item()
     job.teach()
     job.prove()
-    job.work()
+    work(job)
     assert (job.round.tests["team"].design.risk, job.next_item()) == before
 
 
@@ -181,7 +182,7 @@ def test_a_row_that_was_taught_with_other_fields_is_no_evidence(begin):
     calls = cases_of([({"tier": "gold", "text": text}, to) for text, to in rows])
     job = begin(calls, cases_of([({"body": text}, to) for text, to in rows[:70]], bool) + cases_of(rows[70:90], bool))
     job.prove()
-    job.work()
+    work(job)
     evidence = {row for row, (_, distinct) in zip(job.round.rows, job.round.frozen.views, strict=True) if distinct}
     assert evidence == {row for row in job.pool.held if row >= 90} != set()
 

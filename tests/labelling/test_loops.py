@@ -12,9 +12,13 @@ import decisionlab
 from decisionlab import Lab
 from decisionlab.cli import app
 from decisionlab.errors import InputError
-from decisionlab.studies.labelling import SKIP, label
+from decisionlab.settings import load_settings
+from decisionlab.store import open_store
+from decisionlab.studies.labelling import SKIP, LabellingJob, jobs, label, write_labelled
 from decisionlab.studies.runs.report import report
 from support.messages import TOPICS, messages, topic_of, write_messages
+from support.mock_http import Reply, mock_server
+from support.providers import jev, list_server
 from support.server import client, wait_until
 from support.tickets import add_models
 
@@ -93,6 +97,37 @@ def test_a_model_as_the_labeller_bounds_disagreement_and_says_so(encoder, monkey
     assert decisionlab.deploy(found["run_id"], "desk")["labeller"] == "good"
 
 
+def test_a_replay_in_the_terminal_proves_a_remote_model_and_outlasts_its_outage(encoder, monkeypatch, caplog):
+    def invoke(*more):
+        how = ["--budget", "90", "--max-error", "0.1", "--encoder", encoder, "--out", "out.csv", "--json"]
+        return CliRunner().invoke(app, ["label", str(file), "--models", "far", *how, *more])
+
+    def failing(request):
+        return (
+            Reply({"error": "Out of credit."}, 400)
+            if set(request.body["state"].split()) & set(TOPICS)
+            else jev(request)
+        )
+
+    add_models(monkeypatch, good={})
+    file = write_messages([(f"{topic} {text}", topic) for text, topic in messages(400)])
+    with mock_server(failing) as server:
+        list_server(server.url)
+        assert "far does not answer" in str(invoke("--replay", "team").exception)
+        server.respond = jev
+        found = json.loads(invoke("--replay", "team").stdout)
+        with open_store(load_settings()) as store:
+            stopped = jobs(store)[1].id
+        resumed = json.loads(invoke("--job", stopped, "--labeller", "good").stdout)
+    assert f"This sends at most 200 calls to {server.url.removeprefix('http://')}." in caplog.text
+    for each in found, resumed:
+        assert (each["labels_used"] <= 90, each["models"]["far"]["failed"]) == (True, 0)
+        assert each["verdict"]["parts"][0]["models"]["far"]["coverage"] > 0.9
+    with open_store(load_settings()) as store:  # the server is gone
+        write_labelled(LabellingJob(Lab(), store, stopped), written := io.BytesIO(), "csv")
+    assert len(read_csv(written.getvalue().decode())) == 400
+
+
 def test_the_terminal_keeps_its_labels_and_takes_them_up_again(encoder):
     def typed(*lines):
         arguments = ["label", str(unlabelled()), "--encoder", encoder, "--out", "out.csv"]
@@ -109,7 +144,7 @@ def test_the_terminal_keeps_its_labels_and_takes_them_up_again(encoder):
 
 
 def test_a_shared_lab_keeps_a_job_in_memory(encoder, monkeypatch):
-    monkeypatch.setattr("decisionlab.studies.labelling.job.choose_encoder", lambda states: encoder)
+    monkeypatch.setattr("decisionlab.studies.labelling.tasks.choose_encoder", lambda states: encoder)
     http = client(lab := Lab(dlab_bind="0.0.0.0"))
     upload = http.post("/api/uploads?name=m.csv", content=unlabelled().read_bytes()).json()["upload"]
     assert http.post("/api/labelling", json={"upload": upload, "encoder": "/etc"}).status_code == 403

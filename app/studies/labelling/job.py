@@ -1,47 +1,41 @@
 """A labelling job at work. Every change is stored first and then read back, so any number of tabs and processes agree.
 
-Nothing that a person does waits for a model: slow work is in `work`, which a caller or a thread runs step by step.
+Nothing that a person does waits for a model: the slow work is in `tasks`.
 """
 
 import math
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 from ...analysis import Terms
-from ...analysis.sequential import round_risk, usual_labels
-from ...backends.families.embed import choose_encoder, load_encoder
-from ...datasets import dataset
+from ...analysis.sequential import usual_labels
 from ...decisions import Json
 from ...errors import InputError, quoted, unknown
 from ...lab import Lab, Models
 from ...store import Label, Store
-from ..jobs import Progress, silent
-from ..model_set import ModelSet, RunModel
-from ..runs.trained_rows import trained_rows
-from .candidates import candidates, check_unchanged
 from .forms import QuestionForm, read_forms
 from .log import Item, LabelLog
 from .pool import Pool
 from .proving import Draw, Round
-from .state import NONE_OF_THESE, SKIP, Rename, RoundState, State, check_job, check_terms, stored_file
-from .teaching import Fitted, Quality, Teacher, batch_size
+from .state import NONE_OF_THESE, SKIP, Rename, RoundState, State, check_job, check_terms
+from .teaching import Fitted, Quality, Teacher
 
 _CURVE = "quality"
-_FIRST_FIT = 500  # rows read
 _ERASED = (
     "The calls in this renewal have passed their time and are being erased, so it cannot go on. "
     "Renew the policy again: that keeps its labels."
 )
 
 
-class Task(NamedTuple):
-    step: str
-    run: Callable[[], object]
+class FitPoint(NamedTuple):
+    """How far the job had come at the latest fit."""
+
+    changes: int  # to the labels
+    rows_read: int
 
 
 class LabellingJob:
@@ -59,9 +53,8 @@ class LabellingJob:
         self.fitted: Fitted | None = None
         self.round: Round | None = None
         self.curve = {number: Quality(**point) for number, point in store.kept(job_id, _CURVE).items()}
-        self._fitted_at = 0, 0  # how many changes to the labels, and how many rows read
+        self.fitted_at = FitPoint(0, 0)
         self._shown: Item | None = None
-        self._candidates: tuple[int, ModelSet] | None = None
         self._adopt(self.state)
 
     # Keeping up with the store
@@ -91,12 +84,12 @@ class LabellingJob:
         elif not self.round or self.round.draw.state.id != current.id:
             self.round = self.round_of(current)
 
-    def _draw(self, state: RoundState) -> Draw:
+    def draw_of(self, state: RoundState) -> Draw:
         cases = [self.pool.cases[row] for row in self.pool.held[state.start :]]
         return Draw(self.store, self.id, state, cases, self.state.parsed)
 
     def round_of(self, state: RoundState) -> Round:
-        return Round(self._draw(state), self.pool.held[state.start :])
+        return Round(self.draw_of(state), self.pool.held[state.start :])
 
     @contextmanager
     def changing(self) -> Iterator[State]:
@@ -135,6 +128,9 @@ class LabellingJob:
             self._shown = next(filter(self._is_teachable, items), None)
             return self._shown
 
+    def state_of(self, item: Item) -> Json:
+        return self.pool.cases[item.row].decision.state
+
     def _is_teachable(self, item: Item) -> bool:
         return item.row in self._may_teach and item.question in self.state.parsed and item not in self.log.labels
 
@@ -171,6 +167,14 @@ class LabellingJob:
         """Of the rows with each question's each key."""
         return Counter((item.question, one.value) for item, one in self.log.labels.items() if not one.out_of_scope)
 
+    def keep_fit(self, fitted: Fitted, edition: int, changes: int, rows_read: int) -> None:
+        """Unless the questions have changed since it began."""
+        with self.lock:
+            if edition == self.state.edition:
+                self.fitted, self.fitted_at = fitted, FitPoint(changes, rows_read)
+                self.curve[fitted.quality.labels] = fitted.quality
+                self.store.keep(self.id, _CURVE, {fitted.quality.labels: fitted.quality.model_dump()})
+
     # Moving between teaching and proving
 
     def set_questions(self, forms: Sequence[QuestionForm]) -> None:
@@ -199,7 +203,7 @@ class LabellingJob:
                 raise InputError("Type the options first.")
             if terms:
                 state.terms = replace(state.terms, max_error=terms.max_error, protect=terms.protect)
-            check_terms(self.state.parsed, state.terms, self._outside())
+            check_terms(self.state.parsed, state.terms, self.outside_words())
             if state.released >= len(self.pool.held):
                 raise InputError("Earlier proofs have used every held-back row. A new proof needs a larger file.")
             state.attempts += 1
@@ -255,103 +259,6 @@ class LabellingJob:
         found.count(log)
         return found, log
 
-    def _outside(self) -> list[str]:
+    def outside_words(self) -> list[str]:
+        """The job's words for rows that no option fits."""
         return sorted({NONE_OF_THESE} | {one.value for one in self.log.labels.values() if one.out_of_scope} - {SKIP})
-
-    # Slow work
-
-    def work(self, progress: Progress = silent) -> None:
-        """Until nothing is left to do. Rows are all read before a fit, so the same labels give the same rows."""
-        while task := self.next_task(progress, eager=False):
-            progress(task.step)
-            task.run()
-
-    def next_task(self, progress: Progress = silent, eager: bool = True) -> Task | None:
-        """Only one caller at a time may run them. `eager` fits before all the rows are read."""
-        with self.lock:
-            self.refresh()
-            if self.store.is_erased(self.id):
-                return None
-            if not (teacher := self.teacher):
-                return Task("Loading the encoder", self._load_encoder)
-            if self.round:
-                wanted = self.round.wants_answers
-                return Task("Answering the next rows", partial(self._answer, self.round, progress)) if wanted else None
-            unread, current = teacher.unread(self.teachable), self.state.open_round
-            read = len(self.teachable) - len(unread)
-            if not current and (not unread or (eager and read >= _FIRST_FIT)) and self._is_fit_due(read, unread):
-                return Task("Learning", partial(self._fit, teacher, read))
-            if unread:
-                return Task(f"Reading the rows: {read:,} of {len(self.teachable):,}", partial(teacher.read, unread))
-            return Task("Preparing the proof", partial(self._freeze, teacher, current, progress)) if current else None
-
-    def _load_encoder(self) -> None:
-        states = [self.pool.cases[row].decision.state for row in self.pool.text]
-        self.teacher = Teacher(self.pool, load_encoder(self.state.encoder or choose_encoder(states), self.lab.settings))
-
-    def _is_fit_due(self, read: int, unread: Sequence[int]) -> bool:
-        if not (questions := self.state.parsed) or not self.fitted:
-            return bool(questions)
-        changes, read_then = self._fitted_at
-        options = max(len(question.options) for question in questions.values())
-        batch = batch_size(self.fitted.quality.labels // len(questions), options) * len(questions)
-        return self.log.changes - changes >= batch or (read > read_then and not unread)
-
-    def _fit(self, teacher: Teacher, read: int) -> None:
-        with self.lock:
-            state, rows, labels, changes = self.state, self.teachable, dict(self.log.labels), self.log.changes
-            if not self.fitted:
-                teacher.forget_options()
-        fitted = teacher.fit(state.parsed, rows, labels)
-        with self.lock:
-            if state.edition == self.state.edition:
-                self.fitted, self._fitted_at = fitted, (changes, read)
-                self.curve[fitted.quality.labels] = fitted.quality
-                self.store.keep(self.id, _CURVE, {fitted.quality.labels: fitted.quality.model_dump()})
-
-    def _freeze(self, teacher: Teacher, current: RoundState, progress: Progress) -> None:
-        with self.store.working_on(self.id):  # or another process could answer with a model of its own
-            with self.lock:
-                self.refresh()
-                if self.state.open_round != current:
-                    return
-                draw, rows, labels = self._draw(current), self.teachable, dict(self.log.labels)
-                risk, outside = round_risk(current.terms.level, len(self.state.rounds) - 1), self._outside()
-            model, learnt = teacher.freeze(draw.questions, rows, labels)
-            model_set = candidates(self.lab, teacher.encoder, model, current.models)
-            for key in draw.models:  # from an attempt that was cut short
-                draw.answers.discard(draw.stored_as(key))
-            draw.answer_more(model_set, 0, progress)
-            trained_on = self._trained_rows([model_set.models[key] for key in current.models])
-            draw.freeze(model_set, model, self.pool.views(current.start, learnt, trained_on), risk, outside)
-            with self.changing() as state:
-                if state.open_round and state.open_round.id == current.id:
-                    state.open_round.frozen, self._candidates = True, (current.id, model_set)
-
-    def _trained_rows(self, others: Sequence[RunModel]) -> set[int]:
-        if not any(model.trained_on for model in others):
-            return set()
-        file, name, cases = stored_file(self.store, self.id), self.state.name, self.pool.cases
-        return trained_rows(others, dataset(name, cases, source=file.source(name, cases) if file else None))
-
-    def models_of(self, found: Round) -> ModelSet:
-        """The round's candidates, ready to answer exactly as they did in it."""
-        if not self.teacher:
-            self._load_encoder()
-        state, known = found.draw.state, self._candidates
-        if not (known and known[0] == state.id) and self.teacher:
-            model_set = candidates(self.lab, self.teacher.encoder, found.draw.model(), state.models)
-            check_unchanged(model_set, found.frozen.cards)
-            known = self._candidates = state.id, model_set
-        assert known
-        return known[1]
-
-    def _answer(self, found: Round, progress: Progress) -> None:
-        found.draw.answer_more(self.models_of(found), found.answered, progress)
-        columns = found.draw.columns()
-        with self.lock:
-            found.see(*columns)
-            self.refresh()
-
-    def state_of(self, item: Item) -> Json:
-        return self.pool.cases[item.row].decision.state

@@ -15,13 +15,14 @@ from ...files import atomic_write
 from ...lab import Lab, Models
 from ...store import Store, open_store
 from ..jobs import Progress, silent
-from ..model_set import CallPlan, HostCalls, local_models
+from ..model_set import CallPlan, HostCalls, ModelSet, local_models
 from ..runs.compare import terms_of
 from ..runs.report import report
 from .job import LabellingJob
 from .log import Item
 from .results import finish, write_labelled
 from .state import MODEL_SOURCE, NONE_OF_THESE, SKIP, ReadFile, Setup, jobs, read_for_labelling, start_on_file
+from .tasks import work
 
 Function = Callable[[Json, str, Question], object]
 """Takes a state, and a question's name and itself. Returns a label, None for "none of these", or `SKIP`."""
@@ -41,9 +42,8 @@ def function_labeller(function: Function) -> Labeller:
     )
 
 
-def model_labeller(lab: Lab, key: str) -> Labeller:
+def model_labeller(model_set: ModelSet, key: str) -> Labeller:
     """An answer that the model flags, as one cut short, is a skip. A failure stops the job, which can be resumed."""
-    model_set = local_models(lab, lab.require([key]))
 
     def answer(job: LabellingJob, item: Item) -> object:
         question = job.state.parsed[item.question]
@@ -81,7 +81,7 @@ def key_of(question: Question, answer: object) -> str:
 
 def _ask(job: LabellingJob, labeller: Labeller, progress: Progress) -> bool:
     """Whether there was a row to ask about."""
-    job.work(progress)
+    work(job, progress)
     if not (item := job.next_item()):
         return False
     answer, question = labeller.answer(job, item), job.state.parsed[item.question]
@@ -114,14 +114,14 @@ def label_with(
         return _ask(job, labeller, progress if not job.fitted else silent)
 
     for attempt in range(_MOST_PROOFS):
-        job.work(progress)
+        work(job, progress)
         kept = proof_budget(int(left()), job) if budget and left() > 0 else 0
         fewest = len(job.log.history) * 3 // 2 if attempt else 0
         while not job.state.open_round and left() > kept and not (_is_taught(job) and len(job.log.history) >= fewest):
             if not ask("Teaching"):
                 break
         job.prove(models, budget=max(1, int(left())) if budget else None)
-        job.work(progress)
+        work(job, progress)
         while left() > 0 and (budget or _is_worth_proving(job)) and ask("Proving"):
             pass
         found, _ = job.seal()
@@ -136,7 +136,7 @@ def label_with(
 
 
 def _is_taught(job: LabellingJob) -> bool:
-    job.work()
+    work(job)
     return bool(job.fitted and job.fitted.quality.enough)
 
 
@@ -167,14 +167,14 @@ def choose_labeller(lab: Lab, labeller: Function | str, budget: int | None, mode
         raise InputError("Say how many labels the model may give (--budget).", ("budget",))
     if models and labeller in lab.select(models):
         raise InputError(f"{labeller} cannot be proved against its own labels.", ("models",))
-    chosen, model = model_labeller(lab, labeller), local_models(lab, [labeller]).models[labeller]
-    if model.remote:
+    model_set = local_models(lab, lab.require([labeller]))
+    if (model := model_set.models[labeller]).remote:
         logging.getLogger("decisionlab").warning(CallPlan((HostCalls(model.host, labeller, budget),), True).sentence)
-    return chosen
+    return model_labeller(model_set, labeller)
 
 
 def open_file(store: Store, file: File, options: ImportOptions, setup: Setup, resume: bool = False) -> str:
-    """To `resume` is to take the latest job that began on the same rows, questions and terms, if there is one."""
+    """To `resume` is to take the latest job that began on the same rows, labels and terms, if there is one."""
     read = read_labelling_file(file, options)
     for earlier in jobs(store) if resume else ():
         if earlier.hash == read.dataset.hash and Setup(**store.about(earlier.id)).terms == setup.terms:

@@ -4,6 +4,7 @@ import base64
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 from pydantic import BaseModel
@@ -16,10 +17,11 @@ from ...analysis.sequential import SKIPPED, Design, SequentialTest, ladder
 from ...analysis.shapes import InputShape
 from ...backends.training import TrainedModel
 from ...decisions import Case, Decision, Json, Question
-from ...store import Answered, RunAnswers, Store, prediction_keys
-from ..batches import take_turns
+from ...errors import ModelError
+from ...store import Answered, RunAnswers, Store
+from ..batches import GIVE_UP_AFTER, Turn, take_turns
 from ..jobs import Progress
-from ..model_set import ModelSet
+from ..model_set import ModelSet, RunModel
 from ..runs.compare import TIMED_ALONE, batch_of
 from .log import Given, Item, LabelLog
 from .state import RoundState
@@ -61,18 +63,32 @@ class Draw:
         return [replace(case, decision=Decision(case.decision.state, self.questions)) for case in self._cases[:count]]
 
     def answer_more(self, model_set: ModelSet, answered: int, progress: Progress) -> None:
+        """A failed answer is deferred for the whole proof, so a server that is down stops this, to be tried again."""
         decisions = [case.decision for case in self.cases(answered + self._chunk)]
         todo = {}
         for key in self.models:
             done = self.answers.answered(self.stored_as(key))
             todo[key] = [number for number in range(answered, len(decisions)) if number not in done]
+        failing: dict[str, list[Turn]] = {key: [] for key in self.models}  # since the model last answered
         with closing(take_turns(model_set, decisions, todo, progress, 0 if answered else TIMED_ALONE)) as turns:
             for turn in turns:
-                model = model_set.models[turn.key]
-                keys = prediction_keys([model.family, model.facts.identity], (decisions[at] for at in turn.numbers))
-                given = zip(turn.numbers, keys, turn.results, strict=True)
-                batch = [Answered([number], key, result, pack(result)) for number, key, result in given]
-                self.answers.add(self.stored_as(turn.key), batch, batch_of(turn))
+                model, unstored = model_set.models[turn.key], failing[turn.key]
+                unstored.append(turn)
+                if not (model.remote and all("error" in result for result in turn.results)):
+                    while unstored:
+                        self._keep(model, unstored.pop(0), decisions)
+                elif sum(len(each.numbers) for each in unstored) >= GIVE_UP_AFTER:
+                    remedy = f"Job {self._job_id} keeps the labels so far. Try again, or go back to teaching."
+                    raise ModelError(f"{turn.key} does not answer. {turn.results[-1]['error']}", remedy)
+        for turn in chain.from_iterable(failing.values()):
+            self._keep(model_set.models[turn.key], turn, decisions)
+
+    def _keep(self, model: RunModel, turn: Turn, decisions: Sequence[Decision]) -> None:
+        given = zip(
+            turn.numbers, model.prediction_keys(decisions[at] for at in turn.numbers), turn.results, strict=True
+        )
+        batch = [Answered([number], key, result, pack(result)) for number, key, result in given]
+        self.answers.add(self.stored_as(turn.key), batch, batch_of(turn))
 
     @property
     def _chunk(self) -> int:

@@ -12,7 +12,6 @@ from ...decisions import Case, Decision, Json, Result
 from ...errors import NotFound
 from ..batches import ask_all
 from ..jobs import Progress, silent
-from ..model_set import ModelSet
 from ..runs.report import update_headline
 from ..runs.stored import COMPARE, About, load_sample, verdict_of
 from ..training.folders import free_folder, save_model
@@ -20,6 +19,7 @@ from .job import LabellingJob
 from .log import Item, LabelLog
 from .proving import TAUGHT, Round
 from .state import MODEL_SOURCE, stored_file
+from .tasks import models_of
 from .view import next_step_of
 
 _UNSAVED = "taught_model"
@@ -33,7 +33,7 @@ def finish(job: LabellingJob) -> str:
         keys = {key: key for key in found.draw.models} | {TAUGHT: _saved(job, found)}
         cards = {keys[key]: card for key, card in found.frozen.cards.items()}
         if not job.store.in_memory:
-            cards[keys[TAUGHT]] = cards[keys[TAUGHT]] | {"name": job.lab.card(keys[TAUGHT])["name"]}
+            cards[keys[TAUGHT]] = cards[keys[TAUGHT]] | {"name": job.lab.describe(keys[TAUGHT]).name}
         cases, store = _cases(found, log), job.store
         about = _about(job, found, log, keys, cases).model_dump(mode="json")
         with job.changing() as state:
@@ -162,15 +162,17 @@ def _model_cells(job: LabellingJob, progress: Progress) -> list[dict[str, list[J
     if not state or state.edition != job.state.edition:
         return []
     certificate = verdict_of(job.store, job.state.run_id, sample).certificate(sample)
-    models, taught = job.models_of(job.round_of(state)), next(iter(sample.answers))
-    used = {step.model for rule in certificate.rules for step in rule.steps} | {taught}
-    local = {key: model for key, model in models.models.items() if key == TAUGHT or (key in used and not model.remote)}
+    found, taught = job.round_of(state), next(iter(sample.answers))
+    used = {step.model for rule in certificate.rules for step in rule.steps}
+    models = models_of(
+        job, found, [key for key in state.models if key in used and not found.frozen.cards[key]["remote"]]
+    )
     cells = []
     for start in range(0, len(job.pool.cases), _PAGE):
         progress("Answering every row", start, len(job.pool.cases))
         page = job.pool.cases[start : start + _PAGE]
         decisions = [Decision(certificate.prepare(case.decision.state), job.state.parsed) for case in page]
-        results = ask_all(ModelSet(local, models.ask), decisions, silent)
+        results = ask_all(models, decisions, silent)
         for at, decision in enumerate(decisions):
             by_model = {taught if key == TAUGHT else key: each[at] for key, each in results.items()}
             cells.append(dict(_judged(certificate, decision, by_model, taught)))

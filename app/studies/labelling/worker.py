@@ -5,7 +5,8 @@ import threading
 
 from ...errors import LabError, Stopped, explain
 from ...stopping import Stop
-from .job import LabellingJob, Task
+from .job import LabellingJob
+from .tasks import Task, next_task
 from .view import JobView, job_view
 
 
@@ -35,7 +36,7 @@ class Worker:
 
     def _take(self) -> Task | None:
         with self.job.lock:
-            task = None if self._stop.due else self.job.next_task(self._report)
+            task = None if self._stop.due else next_task(self.job, self._report)
             self._step = task.step if task else ""
             return task
 

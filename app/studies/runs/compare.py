@@ -15,7 +15,7 @@ from ...datasets import Dataset, File, ReadingKeywords, dataset, demo_dataset, i
 from ...decisions import Case, Json, write_json
 from ...errors import InputError, ModelError
 from ...lab import Lab, Models
-from ...store import Answered, Batch, Run, Store, open_store, prediction_keys
+from ...store import Answered, Batch, Run, Store, open_store
 from ..batches import Turn, take_turns
 from ..jobs import Progress, silent
 from ..model_set import CallPlan, ModelSet, RunModel, open_models, plan_calls
@@ -186,7 +186,7 @@ def _unanswered(model: RunModel, store: Store, stored: Run, cases: Sequence[Case
     answers = store.answers(stored.id)
     answered = answers.answered(model.key)
     numbers = [number for number in range(len(cases)) if number not in answered]
-    keys = prediction_keys([model.family, model.facts.identity], (cases[number].decision for number in numbers))
+    keys = model.prediction_keys(cases[number].decision for number in numbers)
     wanted: dict[bytes, list[int]] = defaultdict(list)
     for key, number in zip(keys, numbers, strict=True):
         wanted[key].append(number)

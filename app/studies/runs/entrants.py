@@ -54,5 +54,5 @@ def with_trained_model(lab: Lab, models: Models, data: Dataset, terms: Terms, pr
 
 
 def _own_questions(lab: Lab, models: Models) -> dict[str, dict[str, Question]]:
-    keys = [key for key in lab.select(models or lab.settings.load_order) if lab.card(key)["family"] in _TRAINABLE]
+    keys = [key for key in lab.select(models or lab.settings.load_order) if lab.describe(key).family in _TRAINABLE]
     return {key: dict(lab.questions(key)) for key in (lab.load(keys) if keys else [])}
