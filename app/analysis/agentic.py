@@ -9,8 +9,9 @@ from itertools import combinations
 
 import numpy as np
 from pydantic import BaseModel
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
-from ..decisions import MEASURES, Case, Json, Measure, Result
+from ..decisions import MEASURES, Case, Measure, Result
 from .arrays import Floats, Ints, mean, median, number
 from .certify import Terms
 from .intervals import around, clustered_share, t_quantile
@@ -33,6 +34,23 @@ class AgenticScore(BaseModel):
     parts: dict[str, ScorePart]
     median_ms: float | None
     threshold: float
+
+
+class Accuracy(TypedDict):
+    value: float | None
+    interval: list[float] | None
+
+
+class ScoresCompared(TypedDict):
+    intervals: dict[str, list[list[float]]]  # by model and threshold
+    ties: list[list[list[str]]]  # by threshold, the pairs of models that are too close to call
+
+
+class Scoreboard(TypedDict):
+    thresholds: list[float]
+    accuracy: dict[str, Accuracy]  # by model
+    accuracy_ties: list[list[str]]
+    measures: dict[Measure, ScoresCompared]
 
 
 class _Tallies:
@@ -95,7 +113,7 @@ def agentic_score(
     )
 
 
-def scoreboard(cases: Sequence[Case], results: Mapping[str, Sequence[Result]]) -> dict[str, Json]:
+def scoreboard(cases: Sequence[Case], results: Mapping[str, Sequence[Result]]) -> Scoreboard:
     """Intervals, and the gaps that are too close to call, for every threshold and measure that the page offers."""
     items, terms = Items.of(cases), Terms()
     answers = {key: Answers.of(items, each) for key, each in results.items()}
@@ -115,12 +133,12 @@ def scoreboard(cases: Sequence[Case], results: Mapping[str, Sequence[Result]]) -
     }
 
 
-def _accuracy(items: Items, answers: Answers, terms: Terms) -> dict[str, Json]:
+def _accuracy(items: Items, answers: Answers, terms: Terms) -> Accuracy:
     correct = answers.correct[items.labelled]
     return {"value": mean(correct), "interval": clustered_share(correct, items.cluster[items.labelled], terms.level)}
 
 
-def _compared(scores: Mapping[str, Floats], spread: float) -> dict[str, Json]:
+def _compared(scores: Mapping[str, Floats], spread: float) -> ScoresCompared:
     def margins(values: Floats) -> Floats:
         return np.asarray(spread * np.maximum(values[1:].std(axis=0), 1e-9))  # infinity times zero is NaN
 

@@ -71,10 +71,6 @@ class ErrorTest:
         return len(np.unique(self._case))
 
     @property
-    def most_per_case(self) -> int:
-        return self._units[0].most
-
-    @property
     def most_per_text(self) -> int:
         return self._units[-1].most
 

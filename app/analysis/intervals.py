@@ -2,14 +2,19 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from ..decisions import Json
-from .arrays import Flags, Floats, Ints, number
+from .arrays import Flags, Floats, Ints
 
 Bounds = tuple[float, float]
+
+
+class Mean(NamedTuple):
+    mean: float
+    interval: list[float] | None  # None for a single value
 
 
 def t_quantile(n: int, level: float) -> float:
@@ -29,28 +34,25 @@ def share_interval(successes: float, n: float, level: float = 0.95) -> list[floa
     return around((successes + z**2 / 2) / (n + z**2), margin / (n + z**2), (0, 1))
 
 
-def mean_interval(values: Sequence[float], level: float = 0.95, bounds: Bounds | None = None) -> dict[str, Json]:
+def mean_interval(values: Sequence[float], level: float = 0.95, bounds: Bounds | None = None) -> Mean:
     """Student's interval. Equal values within `bounds` allow for the share of others that could have been missed."""
-    n = len(values)
+    n, centre = len(values), float(np.mean(values))
     if n < 2:
-        return {"mean": number(values[0]) if n else None, "interval": None, "n": n}
-    centre = float(np.mean(values))
+        return Mean(round(centre, 6), None)
     margin = t_quantile(n, level) * float(np.std(values, ddof=1)) / math.sqrt(n)
     interval = around(centre, margin, bounds or (-math.inf, math.inf))
     if bounds and min(values) == max(values):
         missed = share_interval(0, n, level)[1]
         interval = [round(centre + missed * (bound - centre), 6) for bound in bounds]
-    return {"mean": number(centre), "interval": interval, "n": n}
+    return Mean(round(centre, 6), interval)
 
 
 def paired_difference(
     a: Sequence[float], b: Sequence[float], level: float = 0.95, bounds: Bounds | None = None
-) -> dict[str, Json]:
-    """The mean of a - b. It is `clear` when its interval leaves out zero."""
+) -> Mean:
+    """The mean of a - b."""
     span = bounds and (bounds[0] - bounds[1], bounds[1] - bounds[0])
-    found = mean_interval([x - y for x, y in zip(a, b, strict=True)], level, span)
-    interval = found["interval"]
-    return {"difference": found["mean"], "interval": interval, "n": found["n"], "clear": excludes_zero(interval)}
+    return mean_interval([x - y for x, y in zip(a, b, strict=True)], level, span)
 
 
 def excludes_zero(interval: Sequence[float] | None) -> bool:

@@ -16,7 +16,7 @@ from .items import OUT_OF_SCOPE, Items, QuestionInfo
 
 SKEWED = 0.8  # where one label has this share of the rows, the others are protected by default
 _DECLINED = "none"
-_OUTCOMES = {"true": ("true", "yes", "1"), "false": ("false", "no", "0")}
+OUTCOME_WORDS = {"true": ("true", "yes", "1"), "false": ("false", "no", "0")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +88,7 @@ def _keys_named(name: str, question: QuestionInfo) -> Iterator[str]:
     for key, label in zip(question.keys, question.labels, strict=True):
         words = [label]
         if question.type == "noul":
-            words += [*_OUTCOMES[key], *([question.name] if key == "true" else [])]
+            words += [*OUTCOME_WORDS[key], *([question.name] if key == "true" else [])]
         if wanted & set(map(_folded, words)):
             yield key
 

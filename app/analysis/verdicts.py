@@ -110,10 +110,10 @@ def model_actions(sample: Sample, parts: list[PartVerdict], model: str | None = 
     return Actions(acted, wrong)
 
 
-def verdict(sample: Sample, text_of: TextOf = str, how_to_resume: str = "Resume the run") -> Verdict:
+def verdict(sample: Sample, text_of: TextOf = str) -> Verdict:
     parts = [judge(sample, part, text_of) for part in sample.parts] if sample.answers else []
     only = parts[0] if len(parts) == 1 else None
-    incomplete, handled = _incomplete(sample, how_to_resume), _cases_handled(sample, parts)
+    incomplete, handled = _incomplete(sample), _cases_handled(sample, parts)
     summary, details = _headline(parts, handled)
     return Verdict(
         qualifies=any(part.model for part in parts),
@@ -199,14 +199,14 @@ def _repeats_advice(deciding: Flags) -> Advice | None:
     return Advice(f"{texts} this. Correct a label that is wrong; if it is right, train on it or handle it by rule.")
 
 
-def _incomplete(sample: Sample, how_to_resume: str) -> str | None:
+def _incomplete(sample: Sample) -> str | None:
     total = len(sample.items)
     failures = [(sample.name(key), int(answers.failed.sum())) for key, answers in sample.answers.items()]
     if not (failed := [f"{name} failed on {count:,} of {total:,} answers" for name, count in failures if count]):
         return None
     if sample.proof:
         return f"{', and '.join(failed)}, which count as deferred."
-    return f"This run is incomplete: {', and '.join(failed)}. {how_to_resume} to ask those again."
+    return f"This run is incomplete: {', and '.join(failed)}. Resume the run to ask those again."
 
 
 def _cases_handled(sample: Sample, parts: list[PartVerdict]) -> float:

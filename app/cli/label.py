@@ -60,7 +60,7 @@ def label(
                 raise KeyboardInterrupt
         except KeyboardInterrupt:
             loop.write_out(opened, out, answers=False)
-            say(f"Stopped, with every label kept. To carry on, add: --job {job}", err=True)
+            say("Stopped." if replay else f"Stopped, with every label kept. To carry on, add: --job {job}", err=True)
             raise typer.Exit(130 if chosen else 0) from None
         with progress_bar() as progress:
             found = loop.labelling_report(opened, out, progress)

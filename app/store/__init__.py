@@ -3,7 +3,7 @@
 from .answers import Answered, Batch, RunAnswers, prediction_keys
 from .database import FORMAT
 from .datasets import ERASED, FROM_FILE, Label, LoggedLabel, Snapshot, StoredDataset
-from .runs import LABELLING, Run, Store, database_path, in_progress, memory_store, open_store
+from .runs import LABELLING, Run, RunStatus, Store, StoredModel, database_path, in_progress, memory_store, open_store
 
 __all__ = [
     "ERASED",
@@ -16,9 +16,11 @@ __all__ = [
     "LoggedLabel",
     "Run",
     "RunAnswers",
+    "RunStatus",
     "Snapshot",
     "Store",
     "StoredDataset",
+    "StoredModel",
     "database_path",
     "in_progress",
     "memory_store",

@@ -27,6 +27,19 @@ _ERASED = "erased"  # a record's key
 _COLUMNS = "id, kind, title, created, done, headline, about, models, versions"
 _PACKAGES = ("decisionlab", "torch", "transformers", "laya")
 
+RunStatus = Literal["running", "stopped", "done"]
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    """What a run remembers of a model."""
+
+    name: str
+    family: str
+    remote: bool
+    device: str
+    identity: dict[str, str]  # that its answers belong to
+
 
 @dataclass(frozen=True)
 class Run:
@@ -34,11 +47,11 @@ class Run:
     kind: str
     title: str
     created: str
-    status: Literal["running", "stopped", "done"]
+    status: RunStatus
     headline: str
-    about: dict[str, Json]  # its settings
-    models: dict[str, Json]  # by key, each with the `identity` that its answers belong to
-    versions: dict[str, Json]  # of the format and the packages, when it began
+    about: dict[str, Json]  # its settings, which each kind of run reads into a type of its own
+    models: dict[str, StoredModel]  # by key
+    versions: dict[str, str | int]  # of the format and the packages, when it began
 
 
 class Store:
@@ -63,18 +76,20 @@ class Store:
 
     # Runs
 
-    def begin(self, kind: str, title: str, about: Json, models: Json) -> Run:
+    def begin(self, kind: str, title: str, about: Mapping[str, Json], models: Mapping[str, StoredModel]) -> Run:
         run_id, created = secrets.token_hex(self.id_bytes), datetime.now(UTC).isoformat(timespec="seconds")
-        values = run_id, kind, title, created, *map(write_json, (about, models, _versions()))
+        values = run_id, kind, title, created, write_json(about), _models_json(models), write_json(_versions())
         with self._db.writing() as db:
             db.execute(
                 "INSERT INTO runs (id, kind, title, created, about, models, versions) VALUES (?,?,?,?,?,?,?)", values
             )
         return self.get(run_id)
 
-    def update(self, run_id: str, *, about: Json = None, models: Json = None) -> None:
-        fields = {"about": about, "models": models}
-        self._set(run_id, {name: write_json(value) for name, value in fields.items() if value is not None})
+    def set_about(self, run_id: str, about: Mapping[str, Json]) -> None:
+        self._set(run_id, {"about": write_json(about)})
+
+    def set_models(self, run_id: str, models: Mapping[str, StoredModel]) -> None:
+        self._set(run_id, {"models": _models_json(models)})
 
     def finish(self, run_id: str, headline: str, result: Json = None) -> None:
         self._set(run_id, {"done": True, "headline": headline, "result": write_json(result)})
@@ -121,8 +136,10 @@ class Store:
 
     def _run(self, row: Any) -> Run:
         run_id, kind, title, created, done, headline, *documents = row
-        status: Any = "done" if done else "running" if self._is_claimed(run_id) else "stopped"
-        return Run(run_id, kind, title, created, status, headline, *map(json.loads, documents))
+        about, cards, versions = map(json.loads, documents)
+        status: RunStatus = "done" if done else "running" if self._is_claimed(run_id) else "stopped"
+        models = {key: StoredModel(**card) for key, card in cards.items()}
+        return Run(run_id, kind, title, created, status, headline, about, models, versions)
 
     def _set(self, run_id: str, fields: Mapping[str, object]) -> None:
         with self._db.writing() as db:
@@ -234,7 +251,7 @@ class _MemoryStore(Store):
         self._size = size
         self._locks: dict[str, threading.Lock] = {}
 
-    def begin(self, kind: str, title: str, about: Json, models: Json) -> Run:
+    def begin(self, kind: str, title: str, about: Mapping[str, Json], models: Mapping[str, StoredModel]) -> Run:
         self._make_room()
         return super().begin(kind, title, about, models)
 
@@ -278,9 +295,13 @@ def memory_store(size: int = SHARED_BYTES) -> Store:
     return _MemoryStore(size)
 
 
+def _models_json(models: Mapping[str, StoredModel]) -> str:
+    return write_json({key: vars(model) for key, model in models.items()})
+
+
 @cache
-def _versions() -> dict[str, Json]:
-    versions: dict[str, Json] = {"format": FORMAT}
+def _versions() -> dict[str, str | int]:
+    versions: dict[str, str | int] = {"format": FORMAT}
     for package in _PACKAGES:
         with suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)

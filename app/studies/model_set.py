@@ -8,10 +8,10 @@ from functools import partial
 from urllib.parse import urlsplit
 
 from ..backends.base import Facts
-from ..decisions import Ask, Decision, Json, Result
+from ..decisions import Ask, Decision, Result
 from ..errors import ModelError
 from ..lab import Lab, Models
-from ..store import prediction_keys
+from ..store import StoredModel, prediction_keys
 
 RELOADS = 5  # that one batch, or one wait for a load, outlasts
 
@@ -28,11 +28,6 @@ class RunModel:
     width: int = 1  # how many batches the lane takes at once
     host: str = ""  # of a remote model
 
-    def card(self) -> dict[str, Json]:
-        """What a run remembers of the model."""
-        about = {"name": self.name, "family": self.family, "remote": self.remote}
-        return about | {"device": self.facts.device, "identity": self.facts.identity}
-
     def prediction_keys(self, decisions: Iterable[Decision]) -> list[bytes]:
         return prediction_keys([self.family, self.facts.identity], decisions)
 
@@ -45,6 +40,12 @@ class RunModel:
 class ModelSet:
     models: dict[str, RunModel]
     ask: Ask
+
+    def stored(self) -> dict[str, StoredModel]:
+        return {
+            key: StoredModel(model.name, model.family, model.remote, model.facts.device, model.facts.identity)
+            for key, model in self.models.items()
+        }
 
 
 @dataclass(frozen=True)

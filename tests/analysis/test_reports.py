@@ -128,7 +128,7 @@ def test_intervals_cover_the_truth_when_a_case_s_answers_go_together():
 
 def test_means_agree_with_scipy_and_equal_values_leave_room():
     a, b = TOP[:20].tolist(), TOP[20:40].tolist()
-    assert analysis.mean_interval(a)["interval"] == close(list(stats.ttest_1samp(a, 0).confidence_interval()))
-    assert analysis.paired_difference(a, b)["interval"] == close(list(stats.ttest_rel(a, b).confidence_interval()))
-    assert analysis.mean_interval([1.0] * 10, bounds=(0, 1))["interval"] == close(analysis.share_interval(10, 10))
-    assert analysis.mean_interval([3.0]) == {"mean": 3, "interval": None, "n": 1}
+    assert analysis.mean_interval(a).interval == close(list(stats.ttest_1samp(a, 0).confidence_interval()))
+    assert analysis.paired_difference(a, b).interval == close(list(stats.ttest_rel(a, b).confidence_interval()))
+    assert analysis.mean_interval([1.0] * 10, bounds=(0, 1)).interval == close(analysis.share_interval(10, 10))
+    assert analysis.mean_interval([3.0]) == (3, None)

@@ -94,7 +94,7 @@ def test_only_a_changed_model_starts_again(lab, tickets, store, monkeypatch):
     asked = counting(changed := Lab(), monkeypatch)
     resume(changed, store, run_id)
     assert (asked.count("good"), asked.count("noisy")) == (150 - kept, 150)
-    assert store.get(run_id).models["noisy"]["identity"] == changed.facts("noisy").identity
+    assert store.get(run_id).models["noisy"].identity == changed.facts("noisy").identity
     assert stored_answers(store, run_id) == stored_answers(
         store, decisionlab.run(tickets, lab=changed, fresh=True)["run_id"]
     )

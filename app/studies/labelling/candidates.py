@@ -6,9 +6,10 @@ from ...backends.families.embed import Encoder
 from ...backends.families.embed.backend import Embed
 from ...backends.families.embed.checkpoint import unpack
 from ...backends.training import TrainedModel
-from ...decisions import Decision, Json, Result
+from ...decisions import Decision, Result
 from ...errors import ModelError
 from ...lab import Lab, timed_results
+from ...store import StoredModel
 from ..model_set import ModelSet, RunModel, local_models
 from .proving import TAUGHT
 
@@ -16,10 +17,8 @@ _NAME = "the taught model"
 
 
 def candidates(lab: Lab, encoder: Encoder, model: TrainedModel, others: Sequence[str]) -> ModelSet:
-    backend, rest = (
-        Embed(encoder, unpack(model.config, model.weights)),
-        local_models(lab, lab.require(others) if others else []),
-    )
+    backend = Embed(encoder, unpack(model.config, model.weights))
+    rest = local_models(lab, lab.require(others) if others else [])
 
     def ask(key: str, decisions: Sequence[Decision]) -> list[Result]:
         return timed_results(backend, decisions, False) if key == TAUGHT else rest.ask(key, decisions)
@@ -28,9 +27,9 @@ def candidates(lab: Lab, encoder: Encoder, model: TrainedModel, others: Sequence
     return ModelSet({TAUGHT: taught} | rest.models, ask)
 
 
-def check_unchanged(model_set: ModelSet, cards: Mapping[str, Json]) -> None:
+def check_unchanged(model_set: ModelSet, cards: Mapping[str, StoredModel]) -> None:
     for key, model in model_set.models.items():
-        if not model.facts.matches(cards[key]["identity"]):
+        if not model.facts.matches(cards[key].identity):
             raise ModelError(
                 f"Since this proof began, {model.name} has changed.", "Go back to teaching, and prove again."
             )

@@ -102,7 +102,7 @@ class LabellingJob:
                     self.refresh()
                     yield (state := State(**self._about))
                     if (about := state.model_dump(mode="json")) != self._about:
-                        self.store.update(self.id, about=about)
+                        self.store.set_about(self.id, about)
             finally:
                 self.refresh()
 

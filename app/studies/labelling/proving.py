@@ -16,9 +16,9 @@ from ...analysis.protections import SKEWED, protected_rows
 from ...analysis.sequential import SKIPPED, Design, SequentialTest, ladder
 from ...analysis.shapes import InputShape
 from ...backends.training import TrainedModel
-from ...decisions import Case, Decision, Json, Question
+from ...decisions import Case, Decision, Question
 from ...errors import ModelError
-from ...store import Answered, RunAnswers, Store
+from ...store import Answered, RunAnswers, Store, StoredModel
 from ..batches import GIVE_UP_AFTER, Turn, take_turns
 from ..jobs import Progress
 from ..model_set import ModelSet, RunModel
@@ -36,7 +36,7 @@ _LOOK_AHEAD = 40
 class Frozen(BaseModel):
     """All that is fixed before a round's first label. It is stored."""
 
-    cards: dict[str, Json]  # by model
+    cards: dict[str, StoredModel]  # by model
     designs: dict[str, Design]  # by question
     inputs: InputShape
     views: list[tuple[bool, bool]]
@@ -110,8 +110,7 @@ class Draw:
             name: _design(guessed, name, _confidences(items, answers, name, inputs, terms), self.state, risk)
             for name in self.questions
         }
-        cards = {key: each.card() for key, each in model_set.models.items()}
-        frozen = Frozen(cards=cards, designs=designs, inputs=inputs, views=views.tolist())
+        frozen = Frozen(cards=model_set.stored(), designs=designs, inputs=inputs, views=views.tolist())
         kept = {"config": model.config, "weights": base64.b64encode(model.weights).decode()}
         self._store.keep(self._job_id, _FROZEN, {self.state.id: frozen.model_dump(mode="json")})
         self._store.keep(self._job_id, _MODEL, {self.state.id: kept})

@@ -33,7 +33,7 @@ def finish(job: LabellingJob) -> str:
         keys = {key: key for key in found.draw.models} | {TAUGHT: _saved(job, found)}
         cards = {keys[key]: card for key, card in found.frozen.cards.items()}
         if not job.store.in_memory:
-            cards[keys[TAUGHT]] = cards[keys[TAUGHT]] | {"name": job.lab.describe(keys[TAUGHT]).name}
+            cards[keys[TAUGHT]] = replace(cards[keys[TAUGHT]], name=job.lab.describe(keys[TAUGHT]).name)
         cases, store = _cases(found, log), job.store
         about = _about(job, found, log, keys, cases).model_dump(mode="json")
         with job.changing() as state:
@@ -164,9 +164,7 @@ def _model_cells(job: LabellingJob, progress: Progress) -> list[dict[str, list[J
     certificate = verdict_of(job.store, job.state.run_id, sample).certificate(sample)
     found, taught = job.round_of(state), next(iter(sample.answers))
     used = {step.model for rule in certificate.rules for step in rule.steps}
-    models = models_of(
-        job, found, [key for key in state.models if key in used and not found.frozen.cards[key]["remote"]]
-    )
+    models = models_of(job, found, [key for key in state.models if key in used and not found.frozen.cards[key].remote])
     cells = []
     for start in range(0, len(job.pool.cases), _PAGE):
         progress("Answering every row", start, len(job.pool.cases))

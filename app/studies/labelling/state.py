@@ -179,7 +179,7 @@ def start_on_file(store: Store, read: ReadFile, setup: Setup) -> str:
     with store.together():
         job_id = start(store, data.name, data.cases, setup)
         store.keep(job_id, _FILE, {0: read.file.model_dump()})
-        store.update(job_id, about=store.about(job_id) | {"hash": data.hash, "notes": data.notes})
+        store.set_about(job_id, store.about(job_id) | {"hash": data.hash, "notes": data.notes})
     return job_id
 
 

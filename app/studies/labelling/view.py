@@ -137,7 +137,7 @@ def _question_proof(found: Round, name: str, test: SequentialTest) -> QuestionPr
     return QuestionProof(
         question=name,
         coverage=test.coverage,
-        model=found.frozen.cards[best.step.model]["name"] if best else None,
+        model=found.frozen.cards[best.step.model].name if best else None,
         next_coverage=ahead.coverage if ahead else None,
         next_labels=ahead.labels if ahead else None,
         next_step=next_step_of(found, test),

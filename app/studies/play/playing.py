@@ -9,7 +9,7 @@ from ...envs.policies import Policy, built_in, from_model
 from ...envs.runner import Episode, episodes_as_they_end
 from ...errors import ModelError
 from ...lab import Lab
-from ...store import Run, Store, open_store
+from ...store import Run, Store, StoredModel, open_store
 from ..jobs import Progress, silent
 from ..model_set import CallPlan, HostCalls, ModelSet, local_models
 from .plan import MLP, PLAY, PlayPlan, plan_play
@@ -47,7 +47,7 @@ def _listed(names: Names) -> Json:
 
 def begin_play(lab: Lab, store: Store, plan: PlayPlan) -> Run:
     """A new run, or the same one where it was broken off."""
-    about, cards = plan.model_dump(), _cards(local_models(lab, plan.models))
+    about, cards = plan.model_dump(), local_models(lab, plan.models).stored()
     for earlier in store.list():
         if (earlier.kind, earlier.status, earlier.about, earlier.models) == (PLAY, "stopped", about, cards):
             return earlier
@@ -71,7 +71,7 @@ def resume_play(lab: Lab, store: Store, run_id: str, progress: Progress = silent
     with store.working_on(run_id):
         plan = PlayPlan.model_validate(store.get(run_id).about)
         model_set = local_models(lab, plan.models)
-        _forget_changed_models(store, store.get(run_id), _cards(model_set))
+        _forget_changed_models(store, store.get(run_id), model_set.stored())
         if sending := play_calls(lab, store, run_id).sentence:
             progress(sending)
         for name in plan.policies:
@@ -97,19 +97,15 @@ def kept_count(store: Store, run: Run) -> int:
     return sum(len(plan.starts) - len(_unplayed(plan, store, run.id, name)) for name in plan.policies)
 
 
-def _cards(model_set: ModelSet) -> dict[str, Json]:
-    return {key: model.card() for key, model in model_set.models.items()}
-
-
-def _forget_changed_models(store: Store, run: Run, cards: dict[str, Json]) -> None:
+def _forget_changed_models(store: Store, run: Run, cards: dict[str, StoredModel]) -> None:
     """Episodes are only reused from the very same model: one that has changed starts again."""
-    changed = [key for key, card in cards.items() if card["identity"] != run.models[key]["identity"]]
+    changed = [key for key, card in cards.items() if card.identity != run.models[key].identity]
     if changed and run.status == "done":
         raise ModelError(f"{changed[0]} has changed since this play finished.", "Start a new play.")
     with store.together():
         for key in changed:
             store.forget(run.id, key)
-        store.update(run.id, models=cards)
+        store.set_models(run.id, cards)
 
 
 def _unplayed(plan: PlayPlan, store: Store, run_id: str, name: str) -> list[int]:

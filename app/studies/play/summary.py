@@ -3,9 +3,9 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
 
 from ...analysis import mean_interval, paired_difference, share_interval
+from ...analysis.intervals import Mean, excludes_zero
 from ...decisions.formatting import number, percent
 from ...envs.runner import Episode, Threshold
 from .plan import PlayPlan
@@ -112,15 +112,10 @@ def _figures(records: Sequence[EpisodeRecord]) -> PlayFigures:
     )
 
 
-class _Mean(NamedTuple):
-    mean: float
-    interval: list[float] | None
-
-
-def _mean(records: Sequence[EpisodeRecord], name: str) -> _Mean:
+def _mean(records: Sequence[EpisodeRecord], name: str) -> Mean:
     found = mean_interval([getattr(record, name) for record in records], bounds=(0, 1) if name == "score" else None)
     floor = 0.0 if name in ("steps", "handoffs") else -math.inf
-    return _Mean(found["mean"], found["interval"] and [max(floor, end) for end in found["interval"]])
+    return Mean(found.mean, found.interval and [max(floor, end) for end in found.interval])
 
 
 def _headline(played: Records, policies: Mapping[str, PlayFigures], names: Mapping[str, str]) -> str:
@@ -138,7 +133,7 @@ def _headline(played: Records, policies: Mapping[str, PlayFigures], names: Mappi
         sentences.append(f"{names.get(best, best)} scores {scoring(best)}")
         if rest:
             ours, theirs = ([record.score for record in played[name]] for name in (best, rest[0]))
-            clear = paired_difference(ours, theirs, bounds=(0, 1))["clear"]
+            clear = excludes_zero(paired_difference(ours, theirs, bounds=(0, 1)).interval)
             relation = "ahead of" if clear else "too close to call against"
             sentences[0] += f", {relation} {names.get(rest[0], rest[0])} at {scoring(rest[0])}"
     if idle:

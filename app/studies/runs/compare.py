@@ -105,7 +105,7 @@ def begin(model_set: ModelSet, store: Store, data: Dataset, options: RunOptions)
         disputed=list(map(str, disputed(model_set, data.cases, trained))),
     ).model_dump(mode="json")
     title = options.name.strip() or data.name
-    cards = {key: model.card() for key, model in model_set.models.items()}
+    cards = model_set.stored()
     for earlier in store.list():
         if (earlier.status, earlier.title, earlier.about, earlier.models) == ("stopped", title, about, cards):
             return earlier
@@ -160,7 +160,7 @@ def execute(model_set: ModelSet, store: Store, run_id: str, progress: Progress =
 
 
 def changed_models(model_set: ModelSet, stored: Run) -> list[str]:
-    return [key for key, card in stored.models.items() if not model_set.models[key].facts.matches(card["identity"])]
+    return [key for key, card in stored.models.items() if not model_set.models[key].facts.matches(card.identity)]
 
 
 def _prepare(model_set: ModelSet, store: Store, run_id: str) -> list[Case]:
@@ -176,7 +176,7 @@ def _prepare(model_set: ModelSet, store: Store, run_id: str) -> list[Case]:
         for key in changed:
             store.answers(run_id).discard(key)
             store.drop_unused()
-        store.update(run_id, models=stored.models | {key: model_set.models[key].card() for key in changed})
+        store.set_models(run_id, stored.models | {key: model_set.stored()[key] for key in changed})
         store.reopen(run_id)
     return cases
 

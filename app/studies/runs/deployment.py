@@ -53,9 +53,8 @@ def deploy(
     settings = settings or load_settings()
     with open_store(settings) as store:
         policy = policy_of(store, run_id, name, cascade, max_error)
-    return describe(save_policy(settings, policy, replace, audit_rate, audit_days), url, settings).model_dump(
-        mode="json"
-    )
+    saved = save_policy(settings, policy, replace, audit_rate, audit_days)
+    return describe(saved, url, settings).model_dump(mode="json")
 
 
 def cascades_of(store: Store, run_id: str, max_error: float | None) -> Cascades:
@@ -80,7 +79,7 @@ def policy_of(store: Store, run_id: str, name: str, chained: bool, max_error: fl
         run_id=run.id,
         usual=sample_mixes(sample, certificate),
         data=About.of(run).name,
-        models={step.model: run.models[step.model]["identity"] for rule in certificate.rules for step in rule.steps},
+        models={step.model: run.models[step.model].identity for rule in certificate.rules for step in rule.steps},
     )
 
 

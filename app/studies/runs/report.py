@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median
-from typing import Literal
 
 from pydantic import BaseModel
 
@@ -16,7 +15,7 @@ from ...analysis.variants import Variant, variants
 from ...analysis.verdicts import model_actions
 from ...decisions import Json
 from ...decisions.answers import USUAL_THRESHOLD
-from ...store import Batch, Run, Store
+from ...store import Batch, Run, RunStatus, Store
 from .stored import COMPARE, About, load_sample, model_names, verdict_of
 
 PROBES = "probes"  # the record under which a run keeps its probes
@@ -34,7 +33,7 @@ class RunSummary(BaseModel):
     kind: str
     title: str
     created: str
-    status: Literal["running", "stopped", "done"]
+    status: RunStatus
     headline: str
     names: dict[str, str]  # of its models, by key
     progress: RunProgress | None = None  # of a comparison
@@ -191,11 +190,11 @@ def _model(store: Store, run: Run, sample: Sample, key: str, threshold: float) -
     seconds, demos = sum(batch.seconds for batch in together), About.of(run).demos
     return ModelReport(
         **vars(figures),
-        **card,
+        **vars(card),
         ms_alone=round(median(batch.seconds * 1000 for batch in alone), 3) if alone else None,
         per_second=round(sum(batch.cases for batch in together) / seconds, 3) if seconds else None,
         contended=any(batch.contended for batch in (*alone, *together)),
-        usage=_usage(batches) if card["remote"] else None,
+        usage=_usage(batches) if card.remote else None,
         first_error=answers.first_error(key) if figures.failed else None,
         agentic_use=agentic_score(sample.items, sample.answers[key], threshold, sample.terms.measure)
         if demos

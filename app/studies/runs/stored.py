@@ -50,7 +50,7 @@ def finished(store: Store, run_id: str) -> Run:
 
 
 def model_names(run: Run) -> dict[str, str]:
-    return {key: card.get("name", key) for key, card in run.models.items()}
+    return {key: model.name for key, model in run.models.items()}
 
 
 def load_sample(store: Store, run_id: str, max_error: float | None = None) -> Sample:

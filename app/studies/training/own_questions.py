@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
+from ...analysis.protections import OUTCOME_WORDS
 from ...datasets import Dataset, dataset
 from ...datasets.matching import Matcher
 from ...decisions import Case, Decision, Question, as_text
@@ -50,7 +51,7 @@ class _Column:
         matcher = Matcher(question)
         self.keys = {key: matcher.find(label) for key, label in self.labels.items()}
         if read_as.type == "noul" and question.type != "noul":  # the reader has turned yes and 1 into "true"
-            self.keys = {key: next(filter(None, map(matcher.find, _SPELLINGS[key])), None) for key in self.labels}
+            self.keys = {key: next(filter(None, map(matcher.find, OUTCOME_WORDS[key])), None) for key in self.labels}
         self.known = sum(count for key, count in counts.items() if self.keys[key] is not None)
 
     def fits(self, is_named: bool) -> bool:
@@ -66,9 +67,6 @@ class _Column:
             more = f" and {len(unknown) - _NAMES_SHOWN:,} more" * (len(unknown) > _NAMES_SHOWN)
             notes.append(f"{self._model} does not know the labels {shown}{more}. Acting on those rows is a mistake.")
         return notes
-
-
-_SPELLINGS = {"true": ("true", "yes", "1"), "false": ("false", "no", "0")}
 
 
 def _posed(case: Case, questions: Questions, columns: Mapping[str, _Column]) -> Case:

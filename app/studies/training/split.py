@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median_high
 
+from ...analysis.protections import SKEWED
 from ...decisions import Case, state_hash, template_hash
 from ...errors import InputError
 
 # To certify a 5% bound takes 610 acted-on answers when the true error is 3%, and 120 when it is 1%.
 _USUAL_BOUND, _ANSWERS_WANTED, _PROTECTED_WANTED = 0.05, 650, 120
 _FEWEST_TO_CERTIFY = 72  # without a mistake, for one of two models
-_SKEWED = 0.8  # the commonest label's share from which a certificate protects the others
 _LEARNT_A_LABEL = 10
 _MOST_HELD = 5 / 8
 _FEWEST_TEMPLATES = 20
@@ -92,5 +92,5 @@ def _protected_share(cases: Sequence[Case]) -> float:
     for case in cases:
         for name, key in case.references.items():
             labels[name][key] += 1
-    skewed = (one for one in labels.values() if len(one) > 1 and max(one.values()) >= _SKEWED * one.total())
+    skewed = (one for one in labels.values() if len(one) > 1 and max(one.values()) >= SKEWED * one.total())
     return min(((one.total() - max(one.values())) / len(cases) for one in skewed), default=1)
