@@ -13,7 +13,8 @@ from decisionlab.decisions import state_hash
 from decisionlab.errors import Busy, ModelError, Stopped
 from decisionlab.studies.runs.report import report
 from decisionlab.studies.runs.resume import resume
-from support.cli import COMMAND, cli
+from support import stalling
+from support.cli import cli
 from support.server import client, wait_until
 from support.tickets import add_models, counting, stored_answers, ticket_rows, write_tickets
 
@@ -37,18 +38,17 @@ def stopped_run(lab, tickets, store):
 @posix
 @pytest.mark.parametrize("how", ["SIGKILL", "SIGINT"])
 def test_a_killed_run_resumes_to_the_answers_of_an_unbroken_one(how, monkeypatch, store):
-    add_models(monkeypatch, slow={"delay": 0.02, "noise": 1})
+    add_models(monkeypatch, slow={"noise": 1})
     tickets, lab = write_tickets(count=80), Lab()
-    with subprocess.Popen([*COMMAND, "run", tickets], stderr=subprocess.PIPE, text=True) as process:
+    command = [sys.executable, "-P", stalling.__file__, "run", tickets]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         wait_until(lambda: answered(store, "slow") >= 3)
-        process.send_signal(signal.SIGSTOP)
         [run] = store.list()
         assert run.status == "running"
         with pytest.raises(Busy):
             resume(lab, store, run.id)
         assert client(lab).delete(f"/api/runs/{run.id}").status_code == 429
         process.send_signal(signal.Signals[how])
-        process.send_signal(signal.SIGCONT)
         said = process.stderr.read()
     assert run.id in said and "Traceback" not in said
     assert how == "SIGKILL" or (process.returncode, f"runs resume {run.id}" in said) == (130, True)

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import decisionlab
 from decisionlab import Lab
 from support.server import client, wait_until
+from support.stalling import stalling
 from support.tickets import add_models, ticket_rows, write_tickets
 
 
@@ -73,11 +74,12 @@ def test_a_stored_case_runs_again_by_its_number_with_all_its_options(lab):
 
 
 def test_a_run_can_be_found_again_cancelled_and_resumed_while_decisions_go_on(monkeypatch, tickets):
-    add_models(monkeypatch, slow={"delay": 0.01})
-    http = client(Lab())
+    add_models(monkeypatch, slow={})
+    http = client(lab := Lab())
+    monkeypatch.setattr(lab, "ask", stalling(lab.ask))
     started = http.post("/api/runs", json={"upload": upload(http, tickets)})
     run = f"/api/runs/{started.json()['run_id']}"
-    wait_until(lambda: http.get(run).json()["progress"]["done"])
+    wait_until(lambda: http.get(run).json()["progress"]["done"] == 3)
     decision = {"state": "a login matter", "questions": {"q": {"type": "choice", "criteria": ["billing", "login"]}}}
     assert http.post("/api/decide", json=decision).json()["results"]["slow"]["answers"]["q"]["choice"] == "login"
     assert (http.post(f"{run}/resume").status_code, http.delete(run).status_code) == (429, 429)
