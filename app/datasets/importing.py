@@ -8,7 +8,7 @@ from typing import Literal
 
 from ..decisions import RUN_LIMITS, Case, Json, as_text, wire_questions
 from ..errors import InputError
-from ..garbage import collector_paused
+from ..process import collector_paused
 from .builtin import EXAMPLE, demo_dataset, example_notes
 from .candidates import Candidate, Part
 from .columns import Column

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ...garbage import importing_libraries
+from ...process import importing_libraries
 from ...settings import Settings
 from ..base import Backend, Loading
 from .checkpoint import (
