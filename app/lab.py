@@ -1,6 +1,5 @@
 """Asking the models, and timing them. Every interface reaches a model through here."""
 
-import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -25,7 +24,6 @@ Emit = Callable[[str, int, Result], object]
 """Takes a model's key, a decision's index and the result. It may be called from any thread."""
 
 REMOTE_CALLS_AT_ONCE = 8
-_FORKED_THREADS = 8
 
 
 class Lab(ModelRegistry):
@@ -35,7 +33,6 @@ class Lab(ModelRegistry):
         super().__init__(settings or load_settings(**overrides))
         self.limits = Limits(options=self.settings.max_options)
         self._traffic = ServedTraffic()
-        self._process = os.getpid()
 
     def decide(self, state: Json, questions: Json, models: Models = None) -> dict[str, Json]:
         """`{"results": {KEY: {"answers": ..., "ms": ...}}}`, as `POST /api/decide` gives. Models load as needed."""
@@ -57,9 +54,7 @@ class Lab(ModelRegistry):
             return [self._ask_remote(key, [one])[0] for one in decisions]
         if self.settings.spaces_zero_gpu:
             return self._ask_local(key, decisions)
-        if os.getpid() != self._process:  # forked: torch hangs on a thread that used its OpenMP in the parent
-            return self._threads.submit("forked", _FORKED_THREADS, partial(self._serve, key, decisions)).result()
-        return self._serve(key, decisions)
+        return self._threads.run_here(partial(self._serve, key, decisions))
 
     def _serve(self, key: str, decisions: Sequence[Decision]) -> list[Result]:
         handle = self._handle(key)

@@ -10,6 +10,7 @@ from typing import TypeVar
 from ..stopping import Stop
 
 T = TypeVar("T")
+_FORKED_THREADS = 8
 
 
 class ThreadPools:
@@ -17,6 +18,14 @@ class ThreadPools:
 
     def __init__(self) -> None:
         self._pools: dict[tuple[int, str], ThreadPoolExecutor] = {}
+        self._process = os.getpid()
+
+    def run_here(self, work: Callable[[], T]) -> T:
+        """On the caller's thread, but not in a forked process: torch hangs there if the parent used that thread."""
+        if os.getpid() == self._process:
+            return work()
+        with stopped_on_exit():
+            return self.submit("forked", _FORKED_THREADS, work).result()
 
     def submit(self, name: str, size: int, work: Callable[[], T]) -> Future[T]:
         """The work takes the caller's context along, and with it the caller's reasons to stop."""

@@ -229,7 +229,7 @@ class ModelRegistry:
             handle = handles[key]
             if handle.untried:
                 handle.queue()
-            handle.load()
+            self._threads.run_here(handle.load)
             if key in named and self._shows(handle):
                 handle.connect()
         chosen = named if models or self.settings.load_order else self.select()

@@ -30,7 +30,7 @@ def apply(
         with progress_bar() as progress:
             applied = apply_to_file(Lab(), name, file, out, reading, watch, ray, progress, announce)
     except KeyboardInterrupt:
-        say("Stopped, with its answers kept. The same command carries on.", err=True)
+        say("Stopped. Run the same command to carry on.", err=True)
         raise typer.Exit(130) from None
     if as_json:
         print_json(applied)

@@ -9,7 +9,8 @@ from .serve import DEFAULT_PORT
 if TYPE_CHECKING:
     from ..analysis.certificate import Rule
     from ..serving import Policy
-    from ..serving.audits import Audit, AuditQuestion, Tally
+    from ..serving.audits import Audit, AuditQuestion
+    from ..serving.evidence import Tally
     from ..serving.local import LocalPolicy
     from ..serving.status import PolicyHealth, Version
 
@@ -82,7 +83,7 @@ def status(name: NameArgument, as_json: JsonOption = False) -> None:
         if activity and activity.audits:
             columns = "Audits of", "Which were", "Labelled", "Wrong", "Skipped", "Error", "Bound"
             print_table(columns, map(_tally, activity.audits))
-        if activity:
+        if activity and not policy.traffic.read_only:
             say(f"{policy.current.keeping.sentence} It holds {activity.kept_texts:,} texts now.")
         if health.audits_waiting:
             say(f"{health.audits_waiting:,} audits are waiting: decisionlab policies audit {health.name}")

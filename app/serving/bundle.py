@@ -21,8 +21,9 @@ from ..decisions.shapes import parse_as
 from ..errors import InputError, LabError, TooLarge, explain, quoted
 from ..settings import Settings
 from .copies import FILES, holds
+from .layout import parse_policy
 from .policy import Alarm, Policy
-from .store import PolicyStore, check_name, parse_policy, policy_name
+from .store import PolicyStore, check_name, policy_name
 
 FORMAT = 1
 SUFFIX = ".policy.zip"

@@ -11,10 +11,11 @@ from ..errors import InputError, ModelError
 from ..files import save_file
 from ..lab import Lab
 from .answering import follow
-from .audits import Audit, Audited, Audits, Feedback, Receipt
+from .audits import Audit, Audits, Receipt
 from .bundle import export_policy, import_bundle
+from .labels import Audited, Feedback
 from .policy import Keeping, Policy
-from .recorder import Recorder, new_ticket
+from .recorder import Recorder, flush_all, new_ticket
 from .results import Decided, decided, decision_of
 from .status import PolicyActivity, PolicyHealth, activity, health
 from .store import PolicyStore
@@ -81,7 +82,7 @@ class LocalPolicy:
     @property
     def traffic(self) -> Traffic:
         """With all that this process has answered."""
-        self._recorder.flush()
+        flush_all()
         self._recorder.sweep_if_due()
         return self._recorder.traffic
 
@@ -110,7 +111,7 @@ class LocalPolicy:
     def keep(self, audit_rate: float | None = None, audit_days: float | None = None) -> Keeping:
         """Change what is kept of its calls. Texts that are then too old are deleted at once."""
         self._policies.keep(self.name, keeping := self._policies.keeping_for(self.name, audit_rate, audit_days))
-        self.traffic.sweep()
+        self._recorder.sweep()
         return keeping
 
     def roll_back(self, version: int | None = None) -> Policy:

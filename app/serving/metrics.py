@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 
 from ..errors import NotFound
 from ..lab import Lab
-from .audits import Audits
+from .evidence import tallies
 from .status import PolicyHealth, health
 from .traffic import Traffic
 
@@ -70,8 +70,8 @@ class _Policies(Collector):
             "audits_waiting": found.audits_waiting,
         }
         if found.condition != "damaged":
-            tallies = Audits(self._traffic).tallies(self._traffic.policies.get(found.name))
-            main = [each for each in tallies if not each.protects and each.source == tallies[0].source]
+            audited = tallies(self._traffic, self._traffic.policies.get(found.name))
+            main = [each for each in audited if not each.protects and each.source == audited[0].source]
             values["audits_labelled"] = sum(each.audits + each.unknown for each in main)
             values["audits_wrong"] = sum(each.wrong + each.unknown for each in main)
         return values

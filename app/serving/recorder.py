@@ -6,22 +6,28 @@ import os
 import threading
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
-from weakref import WeakSet
+from weakref import WeakValueDictionary
 
 from ..analysis.shift import OTHER
 from ..decisions import Json, Question
 from ..errors import LabError, NotFound
 from .policy import Policy
+from .retention import sweep
 from .store import PolicyStore
 from .traffic import FILE, Action, Counted, Given, KeptCall, Kind, Traffic
 from .walking import Outcome, Ruling
 
 FLUSH_SECONDS = 0.2  # what a killed process loses at most
 SWEEP_SECONDS = 60
+NOT_SWEPT = "Old texts of policies' calls may not have been deleted."
 _MOST_WAITING = 10_000  # kept calls in memory, while the file cannot be written
 _NOT_A_SHIFT = ("state", "instructions", "options")  # flags for what a model read only in part
+_log = logging.getLogger("decisionlab")
 
 
 class Ticket(NamedTuple):
@@ -47,19 +53,23 @@ class Recorder:
     def __init__(self, policies: PolicyStore) -> None:
         self.policies = policies
         self._start_afresh()
-        _recorders.add(self)
+        _recorders[id(self)] = self
 
     def _start_afresh(self) -> None:
         self._traffic: Traffic | None = None
         self._batches: dict[int, _Batch] = {}
         self._adding, self._writing = threading.Lock(), threading.RLock()
         self._swept = float("-inf")
-        self._warned = False
+        self._timer: threading.Timer | None = None
+        self._warned: set[str] = set()
 
     @property
     def traffic(self) -> Traffic:
         with self._writing:
             self._traffic = self._traffic or Traffic(self.policies)
+            if self._traffic.read_only:
+                lost = "only this process's answers are counted, and there are no audits and no alarm"
+                self._warn(f"{self.policies.root} is read-only, so {lost}.")
             return self._traffic
 
     def record(self, policy: Policy, ticket: Ticket, state: Json, outcome: Outcome) -> None:
@@ -75,33 +85,34 @@ class Recorder:
                 batch.calls.append(kept)
 
     def _flush_soon(self) -> None:
-        timer = threading.Timer(FLUSH_SECONDS, self.flush)
-        timer.daemon = True
-        timer.start()
+        self._timer = threading.Timer(FLUSH_SECONDS, self.flush)
+        # A worker of `multiprocessing` runs no `atexit` hook, so its end must wait for this thread, but only once.
+        self._timer.daemon = not threading.main_thread().is_alive()
+        self._timer.start()
 
     def flush(self) -> None:
         """Write what is waiting. Where that fails, the policy answers all the same."""
         with self._writing:
             with self._adding:
                 batches, self._batches = self._batches, {}
-            try:
-                for batch in batches.values():
+                if self._timer:
+                    self._timer.cancel()
+            for batch in batches.values():
+                with self._warning("Answers are not being counted or audited."):
                     self._write(batch)
-                if batches:
+            if batches:
+                with self._warning(NOT_SWEPT):
                     self.sweep_if_due()
-            except LabError as error:
-                if not self._warned:
-                    logging.getLogger("decisionlab").warning("Answers are not being counted or audited. %s", error)
-                self._warned = True
 
     def sweep_if_due(self) -> None:
         if time.monotonic() > self._swept + SWEEP_SECONDS:
             self.sweep()
 
     def sweep(self) -> None:
-        self._swept = time.monotonic()
-        if self._traffic or (self.policies.root / FILE).exists():
-            self.traffic.sweep()
+        with self._writing:
+            self._swept = time.monotonic()
+            if self._traffic or (self.policies.root / FILE).exists():
+                sweep(self.traffic)
 
     def _write(self, batch: _Batch) -> None:
         """Nothing of a policy that has been deleted meanwhile, and no text of one that now keeps none."""
@@ -111,13 +122,53 @@ class Recorder:
             return
         if now.created == batch.policy.created:
             counts = {Counted(*key): count for key, count in batch.counts.items()}
-            self.traffic.add(now.name, now.version, counts, batch.calls if now.keeping.any else ())
+            self.traffic.add(now.name, now.version, counts, batch.calls if self.traffic.keeps_texts(now) else ())
+
+    @contextmanager
+    def _warning(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except LabError as error:
+            self._warn(f"{what} {error}")
+
+    def _warn(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            _log.warning("%s", message)
 
 
-_recorders: WeakSet[Recorder] = WeakSet()
-atexit.register(lambda: list(map(Recorder.flush, list(_recorders))))
-if hasattr(os, "register_at_fork"):  # a server's worker has neither its parent's timer nor the use of its connection
-    os.register_at_fork(after_in_child=lambda: list(map(Recorder._start_afresh, _recorders)))
+_recorders: WeakValueDictionary[int, Recorder] = WeakValueDictionary()
+_held_for_fork = threading.local()
+
+
+def _all_recorders() -> list[Recorder]:
+    return [recorder for reference in _recorders.valuerefs() if (recorder := reference())]
+
+
+@atexit.register
+def flush_all() -> None:
+    """Write all that this process has answered."""
+    for recorder in _all_recorders():
+        recorder.flush()
+
+
+def _before_fork() -> None:
+    """A child that inherited a transaction in progress would find the database locked for good."""
+    _held_for_fork.recorders = _all_recorders()
+    for recorder in _held_for_fork.recorders:
+        recorder._writing.acquire()
+
+
+def _after_fork(in_child: bool) -> None:
+    """The child has neither its parent's timer nor the use of its connection, and must not count its calls again."""
+    for recorder in vars(_held_for_fork).pop("recorders"):
+        recorder._start_afresh() if in_child else recorder._writing.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=partial(_after_fork, False), after_in_child=partial(_after_fork, True)
+    )
 
 
 def _counted(policy: Policy, ruling: Ruling) -> tuple[str, str, Action]:

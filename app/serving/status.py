@@ -14,8 +14,9 @@ from ..backends.loading.pins import Pin
 from ..errors import LabError
 from ..lab import Lab
 from .answering import needs_pin
-from .audits import Audits, Tally
+from .audits import Audits
 from .copies import FILES, holds
+from .evidence import Tally, tallies
 from .policy import Policy
 from .traffic import DAY, Traffic
 from .walking import changes
@@ -108,7 +109,7 @@ def activity(traffic: Traffic, policy: Policy) -> PolicyActivity:
     return PolicyActivity(
         hours=[Hour(start=start, acted=acted, deferred=deferred) for start, acted, deferred in hours],
         labels=[LabelCount(question=key[0], label=key[1], acted=n[True], deferred=n[False]) for key, n in commonest],
-        audits=Audits(traffic).tallies(policy),
+        audits=tallies(traffic, policy),
         kept_texts=traffic.kept_texts(policy.name),
     )
 

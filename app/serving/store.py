@@ -1,46 +1,29 @@
-"""Policies on disk. Each has a folder: a JSON file for every version, copies of models, and a file of its state.
+"""Deploying, finding and changing policies.
 
 They are read afresh when they change, so a running lab needs no restart, and every process obeys an alarm.
 """
 
+import os
 import re
 import shutil
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 from pathlib import Path
 
 from filelock import FileLock
-from pydantic import BaseModel, PositiveInt
 
-from ..analysis.certificate import NamedQuestion
 from ..backends.loading.discovery import discover
-from ..backends.loading.pins import Pin
-from ..decisions import read_json
-from ..decisions.shapes import parse_as
 from ..errors import InputError, LabError, NotFound, quoted, unknown
 from ..files import atomic_write
 from ..settings import Settings
 from .copies import copy_folder, keep_copy, trained_folders
+from .layout import PREFIX, State, load_policy, parse_state_file, places, read_version, version_file, versions_in
 from .policy import FORMAT, MOST_DAYS, Alarm, Keeping, Policy
 from .upgrade import upgraded
 
 DEFAULT_ALIAS = "jev-latest"
 _NAME = re.compile(r"[a-z0-9][a-z0-9_.-]{0,59}")
-_PREFIX = "policy-"  # Windows reserves file names such as con and aux
-_STATE = "state.json"
-_FILLED_IN = ("keeping", "alarm", "copies", "other_questions")
-
-
-class State(BaseModel):
-    """What can change about a policy without a new version."""
-
-    version: PositiveInt  # in use
-    keeping: Keeping | None = None  # None for a policy from before there were audits, which keeps no text
-    alarms: dict[int, Alarm] = {}  # by the version that it stops
-    resumed: dict[int, float] = {}  # by version, when its alarm last started afresh
-    copied: list[str] = []  # the names of the folders that hold copies of models
 
 
 def policy_name(text: str) -> str:
@@ -64,22 +47,26 @@ class PolicyStore:
         self.root = settings.dlab_data / "policies"
         self._unsaved: dict[str, Policy] = {}  # upgraded in memory, where the folder cannot be written to
 
+    @property
+    def read_only(self) -> bool:
+        return self.root.exists() and not os.access(self.root, os.W_OK)
+
     def folder(self, name: str) -> Path:
-        return _places(self.root, name)[0]
+        return places(self.root, name).folder
 
     def _format_1_file(self, name: str) -> Path:
-        return _places(self.root, name)[2]
+        return places(self.root, name).format_1_file
 
     def __contains__(self, name: str) -> bool:
-        return bool(_NAME.fullmatch(name)) and any(path.is_file() for path in _places(self.root, name)[1:])
+        return bool(_NAME.fullmatch(name)) and any(path.is_file() for path in places(self.root, name)[1:])
 
     def names(self) -> list[str]:
-        found = {path.stem.removeprefix(_PREFIX) for path in self.root.glob(f"{_PREFIX}*")}
+        found = {path.stem.removeprefix(PREFIX) for path in self.root.glob(f"{PREFIX}*")}
         return sorted(name for name in found if name in self)
 
     def versions(self, name: str) -> list[int]:
         """Oldest first."""
-        return _versions(self.folder(name))
+        return versions_in(self.folder(name))
 
     def get(self, name: str, version: int | None = None) -> Policy:
         """The version in use, or the one that is named."""
@@ -89,16 +76,14 @@ class PolicyStore:
                 return unsaved
             if version is not None and version not in self.versions(name):
                 raise NotFound(f"The policy {name} has no version {version}.")
-            state = self._state_file(name).read_bytes()
-            path = _version_file(self.folder(name), version or _state(state).version)
-            return _policy(path, name, _stamp(path), state)
+            return load_policy(places(self.root, name), name, version)
 
     def state(self, name: str) -> State:
         self.require(name)
         with _explaining(name):
             if self._format_1_file(name).exists() and self._upgrade(name):
                 return State(version=1)
-            return _state(self._state_file(name).read_bytes()).model_copy(deep=True)
+            return parse_state_file(self._state_file(name).read_bytes()).model_copy(deep=True)
 
     def readable(self) -> list[Policy]:
         """A damaged file spoils only its own policy."""
@@ -198,7 +183,7 @@ class PolicyStore:
             shutil.rmtree(self.folder(name), ignore_errors=True)
 
     def _state_file(self, name: str) -> Path:
-        return _places(self.root, name)[1]
+        return places(self.root, name).state
 
     def require(self, name: str) -> None:
         if name not in self:
@@ -241,10 +226,10 @@ class PolicyStore:
             state.alarms[version] = policy.alarm
         for stopped, alarm in list(state.alarms.items()):
             with suppress(InputError, OSError):
-                if _same_evidence(policy, _read(_version_file(folder, stopped), name, FORMAT)):
+                if _same_evidence(policy, read_version(version_file(folder, stopped), name, FORMAT)):
                     state.alarms[version] = alarm
         folder.mkdir(exist_ok=True)
-        with atomic_write(_version_file(folder, version)) as file:
+        with atomic_write(version_file(folder, version)) as file:
             file.write(policy.model_copy(update={"version": version}).file())
         self._write(name, state)
         with suppress(FileNotFoundError):
@@ -255,7 +240,7 @@ class PolicyStore:
         """Turn a file of format 1 into a version. Returns the policy only if it could not be saved."""
         if name not in self._unsaved:
             with suppress(FileNotFoundError):  # another process has just upgraded it
-                policy = upgraded(_read(self._format_1_file(name), name, 1), self.settings)
+                policy = upgraded(read_version(self._format_1_file(name), name, 1), self.settings)
                 trained = trained_folders(self.settings, policy.models)
                 try:
                     with self._changing():
@@ -281,65 +266,3 @@ def _explaining(name: str) -> Iterator[None]:
     except (InputError, OSError) as error:
         reason = f"{error.strerror}." if isinstance(error, OSError) else error
         raise LabError(f"The policy {name} cannot be read, so roll it back or deploy it again. {reason}") from None
-
-
-# Every served call looks its policy up, so what follows is cached.
-
-
-@lru_cache(maxsize=256)
-def _places(root: Path, name: str) -> tuple[Path, Path, Path]:
-    """Its folder, its state, and its file of format 1."""
-    return (folder := root / f"{_PREFIX}{name}.d"), folder / _STATE, root / f"{_PREFIX}{name}.json"
-
-
-@lru_cache(maxsize=256)
-def _version_file(folder: Path, version: int) -> Path:
-    return folder / f"{version}.json"
-
-
-def _versions(folder: Path) -> list[int]:
-    return sorted(int(path.stem) for path in folder.glob("*.json") if path.stem.isdecimal())
-
-
-def _stamp(path: Path) -> tuple[int, ...]:
-    status = path.stat()
-    return status.st_ino, status.st_mtime_ns, status.st_size
-
-
-@lru_cache(maxsize=256)
-def _state(text: bytes) -> State:
-    return parse_as(State, read_json(text, f"Its {_STATE}"))
-
-
-@lru_cache(maxsize=128)
-def _policy(path: Path, name: str, _stamp: tuple[int, ...], state_text: bytes) -> Policy:
-    policy, state, folder = _read(path, name, FORMAT), _state(state_text), path.parent
-    copies = {key: Pin(key, identity, copy_folder(folder, identity)) for key, identity in policy.models.items()}
-    policy.copies = {key: pin for key, pin in copies.items() if pin.folder and pin.folder.name in state.copied}
-    policy.keeping, policy.alarm = state.keeping or Keeping(), state.alarms.get(policy.version)
-    others = (_version_file(folder, version) for version in _versions(folder) if version != policy.version)
-    policy.other_questions = [question for other in others for question in _questions(other, name)]
-    return policy
-
-
-def _questions(path: Path, name: str) -> list[NamedQuestion]:
-    try:
-        return [rule.questions[0] for rule in _read(path, name, FORMAT).rules if rule.scope == "question"]
-    except (InputError, OSError):
-        return []
-
-
-def _read(path: Path, name: str, expected_format: int) -> Policy:
-    version = int(path.stem) if expected_format > 1 else 1
-    return parse_policy(path.read_bytes(), expected_format, name=name, version=version)
-
-
-def parse_policy(text: bytes, expected_format: int = FORMAT, **known: object) -> Policy:
-    fields = read_json(text, "Its file")
-    if not isinstance(fields, dict):
-        raise InputError("Its file is not a JSON object.")
-    if fields.get("format") != expected_format:
-        raise InputError(
-            f"Its format is {quoted(fields.get('format'))}, where this DecisionLab reads {expected_format}."
-        )
-    return parse_as(Policy, {name: value for name, value in fields.items() if name not in _FILLED_IN} | known)

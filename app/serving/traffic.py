@@ -1,25 +1,20 @@
 """What policies have answered, in a SQLite file of its own: counts, and the few calls whose text is kept."""
 
 import json
-import os
 import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from ..analysis.shift import Mix
 from ..decisions import Json, write_json
-from ..errors import LabError
 from ..store.database import Database, Schema
-from .policy import Keeping
+from .policy import Policy
 from .store import PolicyStore
 
 FILE = "traffic.db"
 HOUR, DAY = 3600, 86_400
-HISTORY_DAYS = 90
 RECENT_ANSWERS = 500  # the window in which a shift is looked for
-MOST_KEPT = 10_000  # unlabelled calls of one kind and policy. Past that, the oldest go
 
 _SCHEMA = Schema(
     "counts and audits",
@@ -60,7 +55,15 @@ _SCHEMA = Schema(
             UNIQUE (policy, id)
         );
         CREATE INDEX calls_by_version ON calls (policy, version, kind, evidence, turn)
+        """,
         """
+        CREATE TABLE copied (  -- calls whose text a renewal has copied into the runs database
+            policy TEXT NOT NULL,
+            case_id TEXT NOT NULL,
+            time REAL NOT NULL,  -- of the call
+            PRIMARY KEY (policy, case_id)
+        ) WITHOUT ROWID
+        """,
     ],
 )
 
@@ -96,10 +99,13 @@ class KeptCall(NamedTuple):
 class Traffic:
     def __init__(self, policies: PolicyStore) -> None:
         self.policies = policies
-        read_only = policies.root.exists() and not os.access(policies.root, os.W_OK)  # it then counts until it exits
-        self.db = Database(None if read_only else policies.root / FILE, _SCHEMA)
+        self.read_only = policies.read_only  # it then counts in memory
+        self.db = Database(None if self.read_only else policies.root / FILE, _SCHEMA)
         self.db.rows("PRAGMA secure_delete=ON")  # a deleted text is overwritten
-        self._shrunk = False
+        self.log_emptied = False  # whether the write-ahead log is known to hold no deleted text
+
+    def keeps_texts(self, policy: Policy) -> bool:
+        return policy.keeping.any and not self.read_only
 
     def add(self, name: str, version: int, counts: Mapping[Counted, int], calls: Iterable[KeptCall]) -> None:
         hours, of_version = (0, int(time.time() // HOUR)), [name, version]
@@ -145,50 +151,10 @@ class Traffic:
     def kept_texts(self, name: str) -> int:
         return int(self.db.value("SELECT count(*) FROM calls WHERE policy = ? AND state IS NOT NULL", [name]))
 
-    def sweep(self) -> None:
-        """Delete the texts that are past their time or over the limit, and all that is left of deleted policies."""
-        with self.db.writing() as db:
-            changes = db.total_changes
-            for (name,) in self.db.rows("SELECT policy FROM counts WHERE hour = 0 UNION SELECT policy FROM calls"):
-                if name not in self.policies:
-                    self.forget(name)
-                    continue
-                keeping = Keeping(rate=1, days=self.policies.settings.audit_days)
-                with suppress(LabError):
-                    keeping = self.policies.state(name).keeping or Keeping()
-                self._expire(name, time.time() - keeping.days * DAY if keeping.any else time.time() + DAY)
-            changed = db.total_changes > changes
-        if changed or not self._shrunk:
-            self._shrunk = self.db.shrink()  # or the write-ahead log would keep the texts
 
-    def forget(self, name: str) -> None:
-        with self.db.writing() as db:
-            for table in ("counts", "recent", "calls"):
-                db.execute(f"DELETE FROM {table} WHERE policy = ?", [name])
-
-    def _expire(self, name: str, before: float) -> None:
-        """An audit that was labelled or passed over stays as evidence, without its text."""
-        untouched = "policy = :name AND labels IS NULL AND turn IS NULL AND feedback IS NULL AND state IS NOT NULL"
-        statements = [
-            "UPDATE calls SET state = NULL, feedback = NULL WHERE policy = :name AND time < :before AND state NOT NULL",
-            *(
-                f"UPDATE calls SET state = NULL, feedback = NULL WHERE number IN (SELECT number FROM calls WHERE {rows}"
-                f" ORDER BY number DESC LIMIT -1 OFFSET {MOST_KEPT})"
-                for rows in (
-                    f"{untouched} AND kind = 'audit'",
-                    f"{untouched} AND kind = 'deferred'",
-                    "policy = :name AND kind != 'audit' AND feedback IS NOT NULL",
-                )
-            ),
-            """DELETE FROM calls WHERE policy = :name AND state IS NULL AND labels IS NULL AND turn IS NULL AND (
-                NOT evidence OR number > (SELECT coalesce(max(number), 0) FROM calls
-                                          WHERE policy = :name AND labels IS NOT NULL AND turn IS NULL))""",
-            "DELETE FROM counts WHERE policy = :name AND hour BETWEEN 1 AND :oldest",
-        ]
-        values = {"name": name, "before": before, "oldest": (time.time() - HISTORY_DAYS * DAY) // HOUR}
-        with self.db.writing() as db:
-            for statement in statements:
-                db.execute(statement, values)
+def given_answers(text: str) -> list[Given]:
+    """From a kept call's `answers` column."""
+    return [Given(*fields) for fields in json.loads(text)]
 
 
 def _mix(counts: Counter[tuple[str, str]]) -> Mix:

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from ..analysis.wording import exact_percent
 from ..errors import LabError
 from .policy import Alarm
-from .recorder import SWEEP_SECONDS, Recorder
+from .recorder import NOT_SWEPT, SWEEP_SECONDS, Recorder
 from .store import PolicyStore
 
 WEBHOOK_SECONDS = 5
@@ -26,9 +26,9 @@ def housekeeping(recorder: Recorder) -> Iterator[None]:
         while not ended.is_set():
             try:
                 recorder.sweep()
-                tell_webhook(recorder.policies)
             except LabError as error:
-                _log.warning("Old texts of policies' calls may not have been deleted. %s", error)
+                _log.warning("%s %s", NOT_SWEPT, error)
+            tell_webhook(recorder.policies)
             ended.wait(SWEEP_SECONDS)
 
     threading.Thread(target=work, name="housekeeping", daemon=True).start()

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from ..decisions import Json, parse_state, read_json
 from ..errors import InputError, LabError, quoted
-from ..serving.audits import Feedback
+from ..serving.labels import Feedback
 from ..serving.local import LocalPolicy
 from ..serving.results import Decided, decided, decision_of
 from .context import Ctx, Router

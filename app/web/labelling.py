@@ -4,7 +4,6 @@ import io
 import threading
 from pathlib import PurePath
 from typing import Annotated
-from urllib.parse import quote
 
 from fastapi import Depends, Query, Response
 from pydantic import BaseModel, Field
@@ -23,6 +22,7 @@ from ..studies.labelling.view import JobView
 from ..studies.labelling.worker import Worker
 from ..studies.runs.compare import terms_of
 from .context import Context, Ctx, Router
+from .replies import download
 from .runs import SHARED_SECONDS
 from .stored import store_of
 from .uploads import Reading, Uploads
@@ -73,6 +73,8 @@ class _Workers:
 
     def get(self, job_id: str) -> Worker:
         check_job(store := store_of(self._ctx), job_id)
+        if store.is_erased(job_id):  # an open job still has the texts in memory
+            self.close(job_id)
         with self._lock:
             worker = self._open.pop(job_id, None) or Worker(LabellingJob(self._ctx.lab, store, job_id))
             self._open[job_id] = worker
@@ -136,9 +138,7 @@ def clusters(worker: Open, count: Annotated[int, Query(ge=2, le=150)] = 12) -> l
 def labelled_file(worker: Open, ctx: Ctx, format: TableFormat = "csv", answers: bool = True) -> Response:
     with Stop(SHARED_SECONDS if ctx.visitor else None).watching():
         results.write_labelled(worker.job, file := io.BytesIO(), format, answers=answers)
-    name = quote(f"{PurePath(worker.job.state.name).stem}-labelled.{format}", safe="")
-    saved_as = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}
-    return Response(file.getvalue(), media_type="application/octet-stream", headers=saved_as)
+    return download(f"{PurePath(worker.job.state.name).stem}-labelled.{format}", file.getvalue())
 
 
 @router.post("/{job_id}/label")

@@ -7,7 +7,6 @@ from contextlib import nullcontext
 from functools import partial
 from pathlib import PurePath
 from typing import Annotated, NamedTuple
-from urllib.parse import quote
 
 from cachetools import TTLCache
 from fastapi import Query, Request, Response
@@ -18,16 +17,19 @@ from ..datasets import TableFormat, check_writable
 from ..decisions import Json
 from ..errors import InputError, NotFound
 from ..serving import Policy, PolicyStore
-from ..serving.audits import Audited, AuditQueue, Audits, Receipt
+from ..serving.audits import AuditQueue, Audits, Receipt
 from ..serving.bundle import SUFFIX, export_policy, import_bundle
+from ..serving.labels import Audited
 from ..serving.policy import Keeping
 from ..serving.status import PolicyActivity, PolicyHealth
 from ..studies.jobs import JobState, Progress
 from ..studies.policies import applying, deleting, renewing
 from ..studies.policies.models import open_policy
+from ..studies.policies.rows import read_rows
 from ..studies.runs import deployment
 from .context import Context, Ctx, Router
 from .decide import OpenedPolicy, opened
+from .replies import download
 from .runs import MaxError
 from .served import ServedCalls
 from .stored import ReadStore, store_of
@@ -166,7 +168,7 @@ def keep(policy: OpenedPolicy, asked: KeepingRequest) -> Keeping:
 @router.get("/policies/{name}/export")
 def export(policy: OpenedPolicy) -> Response:
     export_policy(policy.current, file := io.BytesIO())
-    return _download(_File(policy.name + SUFFIX, file.getvalue()))
+    return download(policy.name + SUFFIX, file.getvalue())
 
 
 @router.get("/policies/{name}/audits")
@@ -231,7 +233,7 @@ class _Results:
 def apply(policy: OpenedPolicy, asked: Application, ctx: Ctx) -> JobState:
     """The job's result says where to fetch the table."""
     current, recorder = policy.current, ctx.service(ServedCalls).recorder
-    rows = ctx.service(Uploads).read(asked.upload, asked.options(), partial(applying.read_rows, current))
+    rows = ctx.service(Uploads).read(asked.upload, asked.options(), partial(read_rows, current))
     check_writable(asked.format, rows.table)
 
     def work(progress: Progress) -> AppliedTable:
@@ -248,12 +250,7 @@ def apply(policy: OpenedPolicy, asked: Application, ctx: Ctx) -> JobState:
 
 @router.get("/applied/{result_id}")
 def applied_table(result_id: str, ctx: Ctx) -> Response:
-    return _download(ctx.service(_Results).get(result_id))
-
-
-def _download(file: _File) -> Response:
-    saved_as = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(file.name, safe='', errors='replace')}"}
-    return Response(file.data, media_type="application/octet-stream", headers=saved_as)
+    return download(*ctx.service(_Results).get(result_id))
 
 
 @router.get("/runs/{run_id}/dependents")

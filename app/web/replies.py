@@ -1,8 +1,9 @@
-"""Errors over HTTP: the one table from error to status, and the shape of the reply."""
+"""Replies that routes share: a file to save, and errors, with the one table from error to status."""
 
 import random
+from urllib.parse import quote
 
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel
 
 from .. import errors
@@ -34,6 +35,11 @@ class ErrorReply(BaseModel):
 
     error: str
     place: list[str | int] = []
+
+
+def download(name: str, data: bytes) -> Response:
+    saved_as = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='', errors='replace')}"}
+    return Response(data, media_type="application/octet-stream", headers=saved_as)
 
 
 def error_reply(error: errors.LabError, path: str) -> JSONResponse:

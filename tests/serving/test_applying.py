@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -14,8 +15,10 @@ from decisionlab.errors import InputError
 from decisionlab.studies.policies import applying
 from support.asking import trusting_lab
 from support.checkpoints import keyword_model
+from support.helpdesk import tickets, write_csv
 from support.mock_http import Reply, mock_server
 from support.providers import jev, list_server
+from support.ray_cluster import LOOPBACK_ONLY, ray_cluster
 from support.scripted import row, scripted_lab, sure_rows, write_rows
 from support.server import client, wait_until
 from support.tickets import write_tickets
@@ -126,6 +129,23 @@ def test_the_page_applies_in_a_job_and_writes_no_file(lab):
     assert [json.loads(line)["answer"] for line in reply.text.splitlines()[:2]] == ["yes", None]
     assert reply.headers["content-disposition"].endswith("%C3%A9%22x-desk.jsonl")
     assert not any(b"of many" in path.read_bytes() for path in Path("data").rglob("*") if path.is_file())
+
+
+def test_a_cluster_gives_the_same_table_from_the_policy_s_own_copy_and_learnt_rows_are_no_audits(monkeypatch):
+    for name, value in LOOPBACK_ONLY.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)  # in case Ray was imported earlier
+    file = write_csv("all.csv", tickets(400))
+    decisionlab.train(file, "models/router", learner="arthur", hold_back=200)
+    decisionlab.deploy(decisionlab.run(file, "router")["run_id"], "router-policy", audit_rate=1)
+    shutil.rmtree("models/router")
+    with ray_cluster() as address:
+        done = CliRunner().invoke(app, ["apply", "router-policy", str(file), "--out", "spread.csv", "--ray", address])
+    assert done.exit_code == 0, done.output
+    local = decisionlab.apply("router-policy", file, "local.csv", watch=False)
+    assert local.acted > 300 and Path("spread.csv").read_bytes() == Path("local.csv").read_bytes()
+    policy = decisionlab.policy("router-policy")
+    assert (policy.health().versions[0].acted, policy.activity().kept_texts) == (local.acted, 200)
 
 
 def test_the_gate_takes_a_policy(lab):

@@ -1,11 +1,9 @@
 """Counts, audits, feedback, the alarm and shift warnings, on a model whose answers are written in the states."""
 
 import json
-import os
 import sqlite3
 import time
 from contextlib import closing
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -18,44 +16,20 @@ from decisionlab import Lab
 from decisionlab.analysis.alarm import find_breach
 from decisionlab.cli import app
 from decisionlab.errors import InputError
-from decisionlab.serving import traffic
+from decisionlab.serving import retention, traffic
+from decisionlab.serving.audits import Audits
+from decisionlab.serving.labels import Feedback
 from decisionlab.serving.store import PolicyStore
 from decisionlab.serving.upkeep import tell_webhook
-from decisionlab.store import open_store
-from decisionlab.studies.labelling import LabellingJob
 from support.mock_http import Reply, mock_server
-from support.scripted import question, row, scripted_lab, sure_rows, write_rows
+from support.scripted import question, row, scripted_lab, sure_rows
 from support.server import client
-
-NUMBERS = count()
+from support.watching import call, deployed, label_truly, stop, stored_bytes
 
 
 @pytest.fixture
 def lab(monkeypatch):
     return scripted_lab(monkeypatch)
-
-
-def deployed(lab, rows=None, name="desk", protect=(), **options):
-    run_id = decisionlab.run(write_rows(rows or sure_rows(200)), lab=lab, protect=protect)["run_id"]
-    decisionlab.deploy(run_id, name, **{"audit_rate": 1} | options)
-    return decisionlab.policy(name, lab=lab)
-
-
-def call(truth="yes", answer="yes", confidence=0.99):
-    return f"secret{next(NUMBERS)} truly {truth} all={answer}:{confidence}"
-
-
-def label_truly(policy, limit=1000):
-    return policy.audit({"id": each.id, "label": each.state.split()[2]} for each in policy.audits(limit))
-
-
-def stop(policy):
-    policy.decide_many([call("no") for _ in range(10)])
-    return label_truly(policy).alarm
-
-
-def stored_bytes():
-    return b"".join(path.read_bytes() for path in Path(os.environ["DLAB_DATA"], "policies").glob("traffic*"))
 
 
 def test_the_state_alone_is_enough_and_a_deferred_answer_has_no_value(lab):
@@ -132,8 +106,8 @@ def test_texts_are_really_deleted_and_the_evidence_stays(lab, monkeypatch, way):
     else:
         later = time.time() + 3 * traffic.DAY * (way == "time")
         monkeypatch.setattr(time, "time", lambda: later)
-        monkeypatch.setattr(traffic, "MOST_KEPT", 10)
-        policy.traffic.sweep()
+        monkeypatch.setattr(retention, "MOST_KEPT", 10)
+        retention.sweep(policy.traffic)
     left = [state for state in states if state.encode() in stored_bytes()]
     assert left == (states[:1] + states[-15:] if way == "limit" else [])
     assert way == "deleting" or policy.activity().audits[0].audits == 5
@@ -196,6 +170,20 @@ def test_passing_over_the_mistakes_does_not_hide_them(lab, monkeypatch):
     tomorrow = time.time() + traffic.DAY + 1
     monkeypatch.setattr(time, "time", lambda: tomorrow)
     assert policy.audit(right[:1]).alarm
+
+
+def test_audits_that_were_only_looked_at_before_they_expired_are_no_mistakes(lab, monkeypatch):
+    policy = deployed(lab, audit_days=2)
+    policy.decide_many([call() for _ in range(40)])
+    passed_over, first = policy.audits(30)[:2]
+    policy.audit([{"id": first.id, "label": "yes"}])
+    later = time.time() + 3 * traffic.DAY
+    monkeypatch.setattr(time, "time", lambda: later)
+    retention.sweep(policy.traffic)
+    policy.decide_many([call() for _ in range(3)])
+    assert label_truly(policy).alarm is None
+    assert [(tally.audits, tally.unknown) for tally in policy.activity().audits] == [(4, 1)]
+    assert policy.audit([{"id": passed_over.id, "label": "yes"}]).counted == 1
 
 
 def test_chosen_labels_by_id_cannot_dilute_the_audits_that_the_lab_hands_out(lab):
@@ -333,28 +321,7 @@ def test_a_mistyped_audit_counts_only_if_it_is_confirmed(lab):
     assert (said.count("new label?"), tally.audits, tally.wrong) == (2, 2, 1)
 
 
-def test_only_fresh_random_calls_may_prove_a_renewal(lab):
-    policy, http = deployed(lab, audit_rate=0.5), client(lab)
-    policy.decide_many([f"old {call()}" for _ in range(100)])
-    assert "fresh calls" in http.post("/api/policies/desk/renewal", json={}).json()["error"]
-    policy.audit({"id": each.id, "label": "yes"} for each in policy.audits(100))
-    answered = policy.decide_many([call("other", confidence=confidence) for confidence in (0.99, 0.6) * 250])
-    for one in answered[:40]:
-        policy.feedback(one.id, label="no", state="volunteered")
-    assert label_truly(policy, 12).alarm
-    job_id = http.post("/api/policies/desk/renewal", json={"new_labels": ["maybe"]}).json()["job_id"]
-    drawn = {one for (one,) in policy.traffic.db.rows("SELECT id FROM calls WHERE kind = 'audit'")}
-    with open_store(lab.settings) as store:
-        job = LabellingJob(lab, store, job_id)
-        proving = range(job.state.traffic)
-        assert job.state.parsed["q"].keys == ("yes", "no", "other", "maybe")
-        assert {job.pool.cases[at].id for at in proving} < drawn
-        assert sum(job.pool.cases[at].decision.state.startswith("old") for at in proving) <= 1
-        assert "no" not in {given.value for (at, _), given in job.log.labels.items() if at in proving}
-        assert "volunteered" in [case.decision.state for case in job.pool.cases]
-
-
 def test_feedback_that_overtakes_its_call_does_not_displace_the_audit(lab):
-    policy, elsewhere = deployed(lab), decisionlab.policy("desk", lab=lab)
-    elsewhere.feedback(policy.decide(state := call()).id, label="no", state="another text")
+    policy, elsewhere = deployed(lab), Audits(traffic.Traffic(PolicyStore(lab.settings)))
+    elsewhere.feedback("desk", Feedback(id=policy.decide(state := call()).id, label="no", state="another text"))
     assert [each.state for each in policy.audits()] == [state]

@@ -1,23 +1,15 @@
-"""A policy on every row of a file, and the user's table back with its answers.
-
-Answers go to a journal, batch by batch, so memory holds only one batch of them and a second try carries on.
-"""
+"""A policy on every row of a file, and the user's table back with its answers."""
 
 import gc
-import hashlib
-import json
 import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
-from dataclasses import dataclass, replace
-from functools import partial
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, Unpack
-
-from filelock import FileLock, Timeout
-from pydantic_core import from_json, to_json
+from typing import BinaryIO, Unpack
 
 from ...backends.scheduling import fitting
 from ...datasets import (
@@ -25,37 +17,35 @@ from ...datasets import (
     File,
     ImportOptions,
     ReadingKeywords,
-    Table,
     TableFormat,
     check_writable,
     import_options,
     read_file,
-    read_table,
     table_format,
     write_table,
 )
-from ...datasets.options import NONE
-from ...datasets.reader import CaseReader
-from ...decisions import Decision, Json, Result, state_hash
+from ...datasets.row_marks import marked_states
+from ...decisions import Decision, Json, Result
 from ...decisions.formatting import percent
-from ...errors import Busy, InputError, ModelError
+from ...errors import InputError, ModelError
 from ...files import check_savable, save_file
 from ...lab import Lab
 from ...process import may_tune_process
 from ...serving import Outcome, Policy, PolicyStore
 from ...serving.answering import drive
 from ...serving.recorder import Recorder, new_ticket
-from ...serving.results import decision_of, policy_answer
+from ...serving.results import policy_answer
 from ...serving.walking import changes, walk
 from ...stopping import check_stop
 from ..batches import GIVE_UP_AFTER, ask_all
 from ..jobs import Progress, silent
 from ..model_set import CallPlan, ModelSet, plan_calls
-from .models import open_policy, reading_for
+from .journal import Journal, open_journal
+from .models import open_policy
+from .rows import Rows, read_rows
 
 BATCH_SECONDS = 5.0  # what a kill costs at most
 MAX_BATCH = 256  # rows, for each worker
-JOURNAL_DAYS = 30
 _COLUMNS: dict[str, type[str] | type[float]] = {"answer": str, "confidence": float, "action": str, "reason": str}
 _NO_TEXT, _FAILED = "The row has no text.", "It could not be answered."
 
@@ -73,13 +63,6 @@ class Applied:
     notes: list[str]
     warning: str | None  # why it deferred everything
     sentence: str
-
-
-class Rows(NamedTuple):
-    table: Table
-    states: list[Json]  # None for a row that has none
-    notes: list[str]
-    digest: str  # of the file and of how it was read
 
 
 def apply(
@@ -112,10 +95,8 @@ def apply_to_file(
     announce: Callable[[str], None],
 ) -> Applied:
     recorder, kind = Recorder(PolicyStore(lab.settings)), table_format(out)
-    policy, path = (
-        recorder.policies.get(name.strip().lower()),
-        EXAMPLE if file == "example" else Path(file).expanduser(),
-    )
+    policy = recorder.policies.get(name.strip().lower())
+    path = EXAMPLE if file == "example" else Path(file).expanduser()
     check_savable(out := out.expanduser())
     if out.exists() and path.exists() and out.samefile(path):
         raise InputError(f"{out} is the file that is read. Write to another, so that it stays as it is.", ("out",))
@@ -127,22 +108,6 @@ def apply_to_file(
         if may_tune_process():
             gc.freeze()  # or every full collection would walk the table and the libraries
         return Applying(recorder, policy, models, rows, watch).run(kind, partial(save_file, out), progress, announce)
-
-
-def read_rows(policy: Policy, data: bytes, name: str, options: ImportOptions) -> Rows:
-    decision_of(policy, "")  # refuses a policy that has no questions of its own
-    options = replace(reading_for(policy, options), label_column=options.label_column or NONE, date_column=NONE)
-    reader = CaseReader(read_table(data, name, options, lenient=True), options)
-    states, columns = reader.states(), [column.name for column in reader.layout.text]
-    if policy.inputs and policy.inputs.kinds == ["text"] and len(columns) > 1:
-        problem = f"{policy.name} reads one text, and {name} has {' and '.join(columns)}."
-        raise InputError(f"{problem} Choose one (--text-column).", ("text_column",))
-    digest = hashlib.sha256(data)
-    digest.update(
-        json.dumps([columns, options.encoding, options.sheet, options.separator, options.header_row]).encode()
-    )
-    notes = [*reader.table.notes, f"The policy read {' and '.join(columns)}."]
-    return Rows(reader.table, states, notes, digest.hexdigest())
 
 
 class Applying:
@@ -174,22 +139,10 @@ class Applying:
                     return self._write(journal, kind, opener, resumed)
                 journal.discard()
 
-    @contextmanager
-    def _journal(self) -> Iterator["_Journal"]:
+    def _journal(self) -> AbstractContextManager[Journal]:
         policy = self._policy
-        what = [self._rows.digest, policy.version, policy.created, policy.alarm and policy.alarm.raised, self._changed]
-        folder = self._recorder.policies.folder(policy.name) / "applying"
-        folder.mkdir(parents=True, exist_ok=True)
-        for old in folder.iterdir():
-            with suppress(OSError):
-                if old.stat().st_mtime < time.time() - JOURNAL_DAYS * 86_400:
-                    old.unlink()
-        path = folder / f"{hashlib.sha256(to_json(what)).hexdigest()[:32]}.jsonl"
-        try:
-            with FileLock(path.with_suffix(".lock"), timeout=0), closing(_Journal(path)) as journal:
-                yield journal
-        except Timeout:
-            raise Busy(f"{policy.name} is being applied to this file already.") from None
+        work = [self._rows.digest, policy.version, policy.created, policy.alarm and policy.alarm.raised, self._changed]
+        return open_journal(self._recorder.policies, policy.name, work)
 
     def _calls(self, start: int) -> CallPlan:
         states = self._rows.states
@@ -199,7 +152,7 @@ class Applying:
         }
         return CallPlan(plan_calls(self._models, todo).hosts, at_most=len(todo) > 1)
 
-    def _answer_all(self, journal: "_Journal", progress: Progress) -> bool:
+    def _answer_all(self, journal: Journal, progress: Progress) -> bool:
         """False if the policy's alarm has changed meanwhile."""
         total, most = len(self._rows.states), MAX_BATCH * max(model.width for model in self._models.models.values())
         size = GIVE_UP_AFTER if any(model.remote for model in self._models.models.values()) else 4
@@ -232,13 +185,15 @@ class Applying:
                 continue
             found[row] = _answered(policy, outcome)
             if self._watch:
-                # The rows that a model was trained on would flatter its audits.
-                learnt = ticket.lot < policy.keeping.deferred_rate and self._was_learnt(states[row])
+                learnt = ticket.lot < policy.keeping.deferred_rate and row in self._learnt
                 self._recorder.record(policy, ticket._replace(lot=1) if learnt else ticket, states[row], outcome)
         return [found.get(row) or self._unanswered(table.broken.get(row, _NO_TEXT)) for row in rows]
 
-    def _was_learnt(self, state: Json) -> bool:
-        return any(state_hash(state) in model.trained_on for model in self._models.models.values() if model.trained_on)
+    @cached_property
+    def _learnt(self) -> set[int]:
+        """The rows that a model was trained on, which would flatter its audits."""
+        states, models = [state or "" for state in self._rows.states], self._models.models.values()
+        return {row for model in models if model.trained_on for row in marked_states(model.trained_on, states)}
 
     def _unanswered(self, reason: str) -> list[Json]:
         return [None, None, "defer", reason] * len(self._policy.questions)
@@ -254,7 +209,7 @@ class Applying:
 
     def _write(
         self,
-        journal: "_Journal",
+        journal: Journal,
         kind: TableFormat,
         opener: Callable[[], AbstractContextManager[BinaryIO]],
         resumed: int,
@@ -298,32 +253,3 @@ def _answered(policy: Policy, outcome: Outcome) -> list[Json]:
         answer = policy_answer(policy, outcome.rulings[name])
         cells += answer.value, answer.confidence, answer.action, answer.reason
     return cells
-
-
-class _Journal:
-    """The new cells so far, as a line of JSON for each batch. It holds none of the file's text."""
-
-    def __init__(self, path: Path) -> None:
-        self._path, self._file = path, path.open("a+b")
-        self.rows = whole = 0
-        with suppress(ValueError):
-            for batch in self.batches():
-                self.rows, whole = self.rows + len(batch), self._file.tell()
-        self._file.truncate(whole)  # of a line that a kill cut short
-
-    def batches(self) -> Iterator[list[list[Json]]]:
-        self._file.seek(0)
-        while (line := self._file.readline()).endswith(b"\n"):
-            yield from_json(line)
-
-    def add(self, batch: list[list[Json]]) -> None:
-        self._file.write(to_json(batch) + b"\n")
-        self._file.flush()
-        self.rows += len(batch)
-
-    def close(self) -> None:
-        self._file.close()
-
-    def discard(self) -> None:
-        self.close()
-        self._path.unlink(missing_ok=True)

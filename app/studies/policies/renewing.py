@@ -1,44 +1,42 @@
-"""Renewing a policy: a labelling job on the calls that it has kept, old against new, and the next version.
+"""Renewing a policy: a labelling job on the calls that it has kept, old against new, and the next version."""
 
-Only calls that were drawn at random may prove. Deferred calls, feedback and earlier rows are biased, and only teach.
-"""
-
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Unpack
 
 from pydantic import BaseModel
 
 from ...analysis import Terms
-from ...analysis.certify import fewest_answers
 from ...analysis.wording import promise
 from ...backends.loading.checkpoint import read_config
 from ...datasets import File, ImportOptions, ReadingKeywords, import_options, read_dataset
 from ...datasets.matching import Matcher
-from ...decisions import RUN_LIMITS, Case, Decision, Json, Question, parse_questions, wire_questions
-from ...errors import InputError, ModelError, NotFound
+from ...decisions import Case, wire_questions
+from ...errors import InputError, ModelError
 from ...lab import Lab
 from ...serving import Policy
 from ...serving.answering import follow
-from ...serving.audits import Audits, Collected, Labels
+from ...serving.collected import collect, count_collected, days_to_renew, expiring_copies, list_copies
 from ...serving.copies import FILES
 from ...serving.local import LocalPolicy
+from ...serving.retention import COPY_SUFFIX
 from ...stopping import check_stop
-from ...store import Store, open_store
+from ...store import ERASED, Store, open_store
 from ..jobs import Progress, silent
 from ..labelling import SKIP, LabellingJob, Setup, finish, jobs, label_with, start
 from ..labelling.forms import OptionForm, form_of
 from ..labelling.log import Item
 from ..labelling.loop import Function, Labeller, choose_labeller
-from ..labelling.state import NONE_OF_THESE
+from ..labelling.state import NONE_OF_THESE, JobLine
 from ..runs.deployment import policy_of, save_policy
-from ..runs.stored import About, load_sample
+from ..runs.stored import load_sample
 from .models import reading_for
+from .renewal_rows import certified_cases, fresh_since, labelled_cases, renewal_rows
 
-_SEEN_FOR_AN_OPTION = 2  # a word that one audit alone has may be a slip
 _BATCH = 200
+_STARTED = "renewal"  # the key of a job's record of when it began
 
 
 class Renewal(BaseModel):
@@ -110,106 +108,60 @@ def teaching_options(policy: LocalPolicy, options: ImportOptions) -> ImportOptio
     return reading_for(policy.current, options)
 
 
-def renewal_of(policy: LocalPolicy, store: Store) -> Renewal:
-    deployed = {each.run_id for each in policy.health().versions}
-    job = next((job for job in jobs(store) if job.renews == policy.name), None)
-    job = job if job and job.run_id not in deployed - {""} else None
-    kept, fresh = Audits(policy.traffic).count_collected(policy.name, _fresh_since(policy.current))
-    found = f"It has kept {kept:,} calls. {fresh:,} are fresh and drawn at random, and half of those are for the proof."
-    sentence = f"{found} A renewal copies them into its labelling job, where they stay until you delete that."
-    return Renewal(job_id=job.id if job else None, run_id=(job.run_id or None) if job else None, sentence=sentence)
+def renewal_of(opened: LocalPolicy, store: Store) -> Renewal:
+    policy, traffic = opened.current, opened.traffic
+    kept, fresh = count_collected(traffic, policy, fresh_since(policy))
+    said = [f"It has {kept:,} calls. {fresh:,} are fresh and drawn at random, and half of those are for the proof."]
+    if policy.keeping.any:
+        days, left = policy.keeping.days, days_to_renew(policy.keeping)
+        said.append(f"A renewal also erases each text {days:g} days after its call, so finish it within {left:g} days.")
+    job = _undeployed_job(opened, store)
+    if job and (why := _why_outdated(store, policy, job.id)):
+        said.insert(0, f"The last renewal cannot go on, because {why}. A new one keeps its labels.")
+    elif job:
+        return Renewal(job_id=job.id, run_id=job.run_id or None, sentence=" ".join(said))
+    return Renewal(job_id=None, run_id=None, sentence=" ".join(said))
 
 
-def _fresh_since(policy: Policy) -> float:
-    """After an alarm, the traffic from before the change that it points to would flatter the proof."""
-    return (policy.alarm.since if policy.alarm else policy.created).timestamp()
+def _undeployed_job(opened: LocalPolicy, store: Store) -> JobLine | None:
+    """The policy's latest renewal, unless it has become a version."""
+    deployed = {each.run_id for each in opened.traffic.policies.readable_versions(opened.name)}
+    job = next((job for job in jobs(store) if job.renews == opened.name), None)
+    return job if job and job.run_id not in deployed else None
+
+
+def _why_outdated(store: Store, policy: Policy, job_id: str) -> str | None:
+    if policy.alarm and (store.record(job_id, _STARTED, 0) or 0) < policy.alarm.raised.timestamp():
+        return "it began before the alarm, so its calls may be from before the change"
+    return "its calls have passed their time" if store.is_erased(job_id) else None
 
 
 def start_renewal(
     opened: LocalPolicy, store: Store, new_labels: Iterable[str] = (), more: Sequence[Case] = (), encoder: str = ""
 ) -> str:
     """Returns the labelling job's id."""
-    policy = opened.current
+    policy, traffic = opened.current, opened.traffic
     if not policy.questions:
         raise InputError(f"{policy.name}'s cases bring their own questions, so run and deploy it again instead.")
-    collected, since = Audits(opened.traffic).collected(policy.name), _fresh_since(policy)
-    # An id is random, and says nothing of its call or of whether someone chose to label it.
-    proving = {one.id for one in collected if one.drawn and one.time >= since and int(one.id[-1], 16) % 2}
-    if len(proving) < (fewest := fewest_answers(policy.bound.max_error, 1 - policy.bound.level)):
-        found = f"{policy.name} has kept {len(proving):,} fresh calls for a proof, which takes at least {fewest}."
-        raise InputError(f"{found} Let it answer more, apply it to a file of recent calls, or audit a larger share.")
-    questions = _questions(policy, collected, [new_labels] if isinstance(new_labels, str) else list(new_labels))
-    relabel = _Relabeller(policy, questions)
-    cases = [relabel(one.id, one.state, one.audit) for one in collected if one.id in proving]
-    others = [relabel(one.id, one.state, one.audit or one.feedback) for one in collected if one.id not in proving]
-    kept = {one.id for one in collected if one.audit or one.id in proving}
-    earlier = (case for case in [*_earlier_cases(opened.lab, store, policy), *more] if case.id not in kept)
-    taught = (relabel(case.id, case.decision.state, _words(case)) for case in earlier)
-    others += (case for case in taught if case.references or case.out_of_scope)
+    last = _undeployed_job(opened, store)
+    outdated = LabellingJob(opened.lab, store, last.id) if last and _why_outdated(store, policy, last.id) else None
+    earlier = [*(labelled_cases(outdated) if outdated else certified_cases(opened.lab, store, policy)), *more]
+    expiring, calls = expiring_copies(traffic), collect(traffic, policy)
+    earlier = [case for case in earlier if case.id not in expiring and case.decision.state != ERASED]
+    new_labels = [new_labels] if isinstance(new_labels, str) else list(new_labels)
+    rows = renewal_rows(policy, calls, earlier, new_labels, outdated)
     setup = Setup(
-        questions=wire_questions(questions),
+        questions=wire_questions(rows.questions),
         terms=_terms(policy),
         encoder=encoder or _encoder(policy),
         renews=policy.name,
     )
-    return start(store, f"{policy.name} calls", cases, setup, others)
-
-
-def _questions(policy: Policy, collected: Sequence[Collected], new_labels: Sequence[str]) -> dict[str, Question]:
-    """With options for the labels that audits have added, and for those given as LABEL or QUESTION:LABEL."""
-    choices = [name for name, question in policy.questions.items() if question.type == "choice"]
-    seen = Counter((name, word) for one in collected for name, word in one.audit.items() if word and name in choices)
-    wanted = [pair for pair, count in seen.most_common() if count >= _SEEN_FOR_AN_OPTION]
-    for text in filter(None, map(str.strip, new_labels)):
-        name, _, word = text.partition(":")
-        if name not in choices and len(choices) != 1:
-            raise InputError("A new label needs a question of choice. Write it as QUESTION:LABEL.", ("new_labels",))
-        wanted.append((name, word.strip()) if name in choices and word else (choices[0], text))
-    questions = dict(policy.questions)
-    for name, word in wanted:
-        if Matcher(questions[name]).find(word) is None:
-            wire = questions[name].wire()
-            questions |= parse_questions({name: wire | {"criteria": wire["criteria"] | {word: None}}}, RUN_LIMITS)
-    return questions
-
-
-class _Relabeller:
-    """From labels in the user's words to a case with the new questions."""
-
-    def __init__(self, policy: Policy, questions: Mapping[str, Question]) -> None:
-        self._questions = questions
-        self._matchers = {name: Matcher(question) for name, question in questions.items()}
-        self._grown = {name for name, question in questions.items() if question != policy.questions[name]}
-
-    def __call__(self, case_id: str, state: Json, labels: Labels) -> Case:
-        keys = {name: self._matchers[name].find(word or "") for name, word in labels.items() if name in self._matchers}
-        # A row that no option fitted may fit a new one, so it is asked about again.
-        outside = {name: NONE_OF_THESE for name, key in keys.items() if key is None and name not in self._grown}
-        references = {name: key for name, key in keys.items() if key is not None}
-        return Case(case_id, Decision(state, self._questions), references, out_of_scope=outside)
-
-
-def _words(case: Case) -> Labels:
-    return {name: word for name in case.decision.questions if (word := case.label(name)) is not None}
-
-
-def _earlier_cases(lab: Lab, store: Store, policy: Policy) -> Iterator[Case]:
-    """The rows that certified it, or all those of the labelling job that it came from."""
-    with suppress(NotFound):  # the run was deleted, or is another lab's
-        proof = About.of(store.get(policy.run_id)).proof
-        with suppress(NotFound):
-            if proof:
-                yield from _labelled(LabellingJob(lab, store, proof.job))
-                return
-        yield from store.cases(policy.run_id)
-
-
-def _labelled(job: LabellingJob) -> Iterator[Case]:
-    for (row, name), given in job.log.labels.items():
-        if not given.is_skip and name in job.state.parsed:
-            case = job.pool.cases[row]
-            labels = {"out_of_scope" if given.out_of_scope else "references": {name: given.value}}
-            yield Case(case.id, Decision(case.decision.state, job.state.parsed), **labels)  # type: ignore[arg-type]
+    list_copies(traffic, policy, calls)  # first, so that no crash leaves a copy that is not listed
+    with store.together():
+        job_id = start(store, policy.name + COPY_SUFFIX, rows.proving, setup, rows.teaching)
+        store.keep(job_id, _STARTED, {0: datetime.now(UTC).timestamp()})
+    list_copies(traffic, policy, calls)  # and again, in case a sweep came between
+    return job_id
 
 
 def _terms(policy: Policy) -> Terms:
@@ -234,6 +186,8 @@ def conclude(
 ) -> OldAgainstNew:
     """Old against new on the rows of the proof. Refused if the proof has certified nothing."""
     new, sample = policy_of(store, run_id, policy.name, False, None), load_sample(store, run_id)
+    if sample.proof and (why := _why_outdated(store, policy, sample.proof.job)):
+        raise InputError(f"This renewal cannot go on, because {why}. Renew {policy.name} again: that keeps its labels.")
     actions, cases = new.actions(sample.items, sample.answers), list(store.cases(run_id))
     labelled = sample.items.labelled
     renewed = _side("The new one", list(zip(actions.acted, labelled, actions.wrong, strict=True)))
