@@ -3,10 +3,10 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
-from statistics import mode
 from typing import Literal
 
 from ..errors import InputError, quoted, unknown
@@ -20,7 +20,7 @@ _SEPARATOR_LINE = re.compile(r'"?sep=([\t;|,])"?[ \t]*(?=[\r\n])', re.IGNORECASE
 _SAMPLE_CHARS = 4_000_000
 _SAMPLE_ROWS = 200
 _ESCAPED = re.compile(r'"[^"]*+(?:""[^"]*+)++"')
-_QUOTED_NAMES = re.compile(r'"[^"\t]*"(\t"[^"\t]*")+')
+_QUOTED_NAMES = re.compile(r'"[^"\t\n]*"(\t"[^"\t\n]*")+[\r\n]')
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__([^\s,]+)(?:\s*,(?=\s))?")
 _CODE_THEN_TEXT = re.compile(r"(-?\d{1,3}|[A-Z]{2,}:\w+) +[^\s,;|][^\t]*")
 
@@ -52,10 +52,10 @@ def _start_with_codes(lines: list[str]) -> bool:
 
 def _csv_grid(text: str, name: str, separator: str) -> Grid:
     csv.field_size_limit(MAX_BYTES)
-    sample = text[: text.find("\n", _SAMPLE_CHARS, 2 * _SAMPLE_CHARS) + 1 or _SAMPLE_CHARS]  # whole lines
+    sample = text[:_SAMPLE_CHARS]
     separator, notes = (separator, []) if separator else _choose_separator(sample)
     check_size(name, cells=text.count(separator))
-    for quote in _quotes(sample, separator):
+    for quote in _quotes(text, sample, separator):
         rows: list[list[str]] = []
         with suppress(csv.Error):
             rows.extend(capped(_rows(text, separator, quote), name))
@@ -98,25 +98,27 @@ def _is_spaced(text: str, separator: str) -> bool:
     return 0 < text.count(separator) == text.count(f"{separator} ")
 
 
-def _quotes(sample: str, separator: str) -> list[str]:
+def _quotes(text: str, sample: str, separator: str) -> list[str]:
     """The quote signs that the file may use, the likeliest first. "" is for none."""
 
     def opens_a_cell(quote: str) -> bool:
-        return bool(re.search(f"{quote}(?<![^{re.escape(separator)}\r\n].)", sample))
+        return bool(re.search(f"{quote}(?<![^{re.escape(separator)}\r\n].)", text))
 
     if opens_a_cell('"'):
-        possible = ['"', ""] if separator in ("\t", _ONE_COLUMN) and _may_be_unquoted(sample, separator) else ['"']
+        possible = ['"', ""] if separator in ("\t", _ONE_COLUMN) and _may_be_unquoted(text, separator) else ['"']
     else:
         possible = ["'", '"'] if opens_a_cell("'") else ['"']
     return sorted(possible, key=lambda quote: -_likeness(sample, separator, quote)) if possible[1:] else possible
 
 
-def _may_be_unquoted(sample: str, separator: str) -> bool:
+def _may_be_unquoted(text: str, separator: str) -> bool:
     """Many programs write TSV with no quoting. Then the header has none, and a line with a quote is a whole row."""
-    lines = [line for line in lines_of(sample) if line.strip()]
-    with_quotes, without = ([line.count(separator) for line in lines if ('"' in line) == has] for has in (True, False))
-    whole = min(with_quotes) >= (mode(without) if without else max(with_quotes))
-    return whole and not _QUOTED_NAMES.fullmatch(lines[0])
+    with_quotes: Counter[int] = Counter()
+    without: Counter[int] = Counter()
+    for line in filter(str.strip, lines_of(text)):
+        (with_quotes if '"' in line else without)[line.count(separator)] += 1
+    usual = without.most_common(1)[0][0] if without else max(with_quotes)
+    return min(with_quotes) >= usual and not _QUOTED_NAMES.match(text)
 
 
 def _unescaped(cell: str) -> str:

@@ -20,6 +20,7 @@ from decisionlab.datasets import (
     read_file,
     read_table,
     read_text,
+    text_tables,
 )
 from decisionlab.errors import InputError, TooLarge
 from support.files import as_csv, as_lines, as_parquet, as_workbook, as_zip, records_of
@@ -316,6 +317,11 @@ def test_a_tsv_with_real_and_stray_quotes_is_read_or_refused_by_row():
     ):
         with pytest.raises(InputError, match="Row 5 of file has a quote"):
             read_table(data + stray, "file")
+
+
+def test_a_stray_quote_past_the_sample_is_text(monkeypatch):
+    monkeypatch.setattr(text_tables, "_SAMPLE_CHARS", 30)
+    assert read_table(b"text\tlabel\n" + b"Plain\ta\n" * 9 + b'"Open\tb\n', "file").rows[-1] == ['"Open', "b"]
 
 
 def test_a_long_run_that_looks_like_an_address_is_read():
