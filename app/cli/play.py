@@ -1,5 +1,5 @@
 from operator import itemgetter
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -48,13 +48,12 @@ def play(
             for episode in stored_episodes(store, run_id, name):
                 if plan.threshold in episode["thresholds"]:
                     print(*map(printable, log_lines(episode, plan.env, name)), sep="\n")
-    print_json(result) if json else show_play(result)
+    (print_json if json else show_play)(result)
 
 
-def show_play(played: "PlayResult | dict[str, Any]") -> None:
-    from ..studies.play import PlayResult, table_rows
+def show_play(result: "PlayResult") -> None:
+    from ..studies.play import table_rows
 
-    result = PlayResult.model_validate(played)
     columns = result.table.columns
     print()
     if len(result.by_task) > 1:

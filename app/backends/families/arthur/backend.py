@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from cachetools import LRUCache
 
 from ....datasets.row_marks import file_marks
 from ....decisions import Decision, Flag, Question, Reading, write_json
@@ -41,7 +42,7 @@ def load_checkpoint(folder: Path) -> Backend:
 class Arthur(Backend):
     def __init__(self, checkpoint: Checkpoint, revision: str) -> None:
         self._checkpoint = checkpoint
-        self._prepared: dict[str, _Prepared] = {}
+        self._prepared: LRUCache[str, _Prepared] = LRUCache(QUESTIONS_KEPT)
         self.trained_on = checkpoint.trained_on | _file_marks(checkpoint)
         self.questions = checkpoint.config.own_questions()
         self.facts = Facts(
@@ -51,13 +52,13 @@ class Arthur(Backend):
             precision="fp32",
             confidence="Top probability, calibrated by question type and option count",
             parameters=checkpoint.network.table.size,
-            engine_note="The network is so small that one CPU core is its fastest home.",
+            engine_note="The network is so small that it runs fastest on one CPU core.",
         )
 
     def predict(self, decisions: Sequence[Decision]) -> list[dict[str, Reading]]:
         # The rows of a table share their questions, which are then looked up once a batch.
         distinct = {id(question): question for decision in decisions for question in decision.questions.values()}
-        prepared = {identity: self._recall(question) for identity, question in distinct.items()}
+        prepared = {identity: self._cached(question) for identity, question in distinct.items()}
         states = [read_state(decision.state) for decision in decisions]
         return [one for part in _parts(states) for one in self._decide(decisions[part], states[part], prepared)]
 
@@ -80,12 +81,10 @@ class Arthur(Backend):
                 batch[-1][name] = Reading(probs, cut + flags, state.read)
         return batch
 
-    def _recall(self, question: Question) -> _Prepared:
+    def _cached(self, question: Question) -> _Prepared:
         check_stop()
         key = write_json(question.wire())
         if key not in self._prepared:
-            if len(self._prepared) >= QUESTIONS_KEPT:
-                del self._prepared[next(iter(self._prepared))]
             self._prepared[key] = self._prepare(question)
         return self._prepared[key]
 
