@@ -15,6 +15,7 @@ from ..decisions import Decision, Json, Question
 FORMAT = 2
 MOST_DAYS = 36_500
 DEFERRED_FACTOR = 5  # deferred calls are kept this many times as often as audits are drawn
+_ROUTES_REMEMBERED = 8
 
 
 class Keeping(BaseModel):
@@ -104,15 +105,20 @@ class Policy(Certificate):
         return vars(self.bound) | ({"labeller": self.labeller} if self.labeller else {})
 
     def route(self, decision: Decision) -> dict[str, Route]:
-        """Most calls are a text and the policy's own questions, and all those go the same way."""
-        state = decision.state
-        if decision.questions is self.questions and isinstance(state, str) and not self._disputed(state):
-            return self._text_routes
-        return super().route(decision)
+        """Most calls are a text and the very questions of an earlier call, and all those go the same way."""
+        state, questions = decision.state, decision.questions
+        if not isinstance(state, str) or self._disputed(state):
+            return super().route(decision)
+        if not (known := self._text_routes.get(id(questions))):
+            if len(self._text_routes) >= _ROUTES_REMEMBERED:
+                self._text_routes.clear()
+            known = self._text_routes[id(questions)] = questions, super().route(decision)
+        return known[1]
 
     @cached_property
-    def _text_routes(self) -> dict[str, Route]:
-        return super().route(Decision("", self.questions))
+    def _text_routes(self) -> dict[int, tuple[object, dict[str, Route]]]:
+        """By the id of the questions, which are held so that no other object gets that id."""
+        return {}
 
     def successor(self, question: Question) -> Question | None:
         """For a question of another version that this one lacks, the one that has taken its place."""

@@ -124,7 +124,7 @@ def test_the_page_applies_in_a_job_and_writes_no_file(lab):
     http = client(lab)
     upload = http.post("/api/uploads", params={"name": 'é"x.csv'}, content=Path(many(9)).read_bytes()).json()["upload"]
     job = http.post("/api/policies/desk/apply", json={"upload": upload, "format": "jsonl", "watch": False}).json()
-    result = wait_until(lambda: http.get(f"/api/jobs/{job['id']}").json().get("result"), 10)
+    result = wait_until(lambda: http.get(f"/api/jobs/{job['id']}").json().get("result"))
     reply = http.get(result["address"])
     assert [json.loads(line)["answer"] for line in reply.text.splitlines()[:2]] == ["yes", None]
     assert reply.headers["content-disposition"].endswith("%C3%A9%22x-desk.jsonl")

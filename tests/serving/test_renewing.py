@@ -1,11 +1,9 @@
 """What a renewal may prove with, and how long it keeps the texts of calls."""
 
-import random
 import time
 
 import pytest
 
-import decisionlab
 from decisionlab.errors import InputError
 from decisionlab.serving import retention
 from decisionlab.serving.traffic import DAY
@@ -13,10 +11,9 @@ from decisionlab.store import ERASED, open_store
 from decisionlab.studies.labelling import LabellingJob, jobs
 from decisionlab.studies.policies.renewing import conclude, renewal_of, start_renewal
 from decisionlab.studies.runs.report import report
-from support.checkpoints import tiny_encoder
 from support.scripted import scripted_lab
 from support.server import client
-from support.watching import call, deployed, label_truly, stored_bytes
+from support.watching import call, deployed, label_truly, renewed, stored_bytes
 
 
 @pytest.fixture
@@ -35,16 +32,6 @@ def days_pass(monkeypatch):
     now, passed = time.time, [0]
     monkeypatch.setattr(time, "time", lambda: now() + sum(passed) * DAY)
     return passed.append
-
-
-def renewed(policy, tmp_path, **options):
-    """On calls that a tiny encoder can tell apart. One is so long that it has pages of the database to itself."""
-    dice, filler = random.Random(0), [f"word{n}" for n in range(40)]
-    truths = ["yes", "no"] * 250
-    policy.decide_many([f"{call(one, one)} {one} {one} {one} {' '.join(dice.sample(filler, 3))}" for one in truths])
-    policy.decide(call() + " secret" * 3000)
-    encoder = str(tiny_encoder(tmp_path / "encoder", [*filler, "yes", "no", "truly"]))
-    return decisionlab.renew("desk", lambda state, *_: state.split()[2], encoder=encoder, lab=policy.lab, **options)
 
 
 def test_only_fresh_random_calls_may_prove_a_renewal(lab):

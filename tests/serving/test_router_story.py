@@ -10,7 +10,6 @@ import random
 import signal
 import subprocess
 import sys
-import time
 from itertools import chain
 from pathlib import Path
 
@@ -18,13 +17,12 @@ import httpx
 import pytest
 
 import decisionlab
-from decisionlab.serving.recorder import FLUSH_SECONDS
 from decisionlab.store import open_store
 from decisionlab.studies.labelling import LabellingJob, jobs
 from support import router_story
 from support.checkpoints import tiny_encoder
 from support.helpdesk import FILLER, TOPICS, tickets, write_csv
-from support.server import server_process
+from support.server import server_process, wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGKILL")
 
@@ -53,11 +51,16 @@ def step(*arguments):
     return json.loads(done.stdout)
 
 
+def counted():
+    return sum(each.acted + each.deferred for each in decisionlab.policy("desk").health().versions)
+
+
 def served(rows):
     """From a server that is then killed. Returns the share acted on, and the error among those."""
-    with server_process(options=["--policies-only"]) as (url, _), httpx.Client(base_url=url) as http:
+    with server_process(options=["--policies-only"]) as (url, _), httpx.Client(base_url=url, timeout=120) as http:
+        before = counted()
         replies = [http.post("/api/policies/desk/decide", json={"state": text}).json() for text, _ in rows]
-        time.sleep(5 * FLUSH_SECONDS)
+        wait_until(lambda: counted() == before + len(rows))
     return figures([next(iter(reply["answers"].values()))["value"] for reply in replies], rows)
 
 

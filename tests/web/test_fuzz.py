@@ -13,10 +13,13 @@ from urllib.parse import quote
 
 import decisionlab
 from decisionlab import Lab
+from decisionlab.store import open_store
 from support.checkpoints import TRUSTED, keyword_model
 from support.helpdesk import DESCRIBED, tickets, write_csv
 from support.messages import message_encoder
+from support.scripted import scripted_lab
 from support.server import client, wait_until
+from support.watching import deployed, renewed, stop
 
 ROUNDS, SEED = int(os.environ.get("FUZZ_ROUNDS", 3)), int(os.environ.get("FUZZ_SEED", 0))
 KEYS = {"owner": "the-owners-own-key", "client": "the-key-for-policies", "visitor": ""}
@@ -74,7 +77,7 @@ class Caller:
             return f"{sent} raised {error!r}"
         if reply.status_code == 202:
             self.send("POST", f"/api/jobs/{reply.json()['id']}/cancel")
-            wait_until(lambda: self.send("GET", f"/api/jobs/{reply.json()['id']}").json()["status"] != "running", 30)
+            wait_until(lambda: self.send("GET", f"/api/jobs/{reply.json()['id']}").json()["status"] != "running")
         self.statuses[method, template].add(reply.status_code)
         private = [word for word in ("hushhush", str(Path.cwd())) if word in reply.text and word not in sent]
         if reply.status_code == 500 or (private and self.role == "visitor"):
@@ -120,3 +123,29 @@ def test_no_request_crashes_the_lab_or_shows_a_visitor_what_is_private(tmp_path,
         ]
     assert sum(min(statuses) < 300 for statuses in callers["owner"].statuses.values()) > len(routes) / 2
     assert not faults, "\n".join(fault[:600] for fault in faults)
+
+
+def test_no_request_crashes_a_renewal_a_resumed_policy_or_a_resumed_run(tmp_path, monkeypatch):
+    """These routes refuse everything until a policy has calls, an alarm or a proof, so each request gets that state."""
+    lab = scripted_lab(monkeypatch)
+    policy = deployed(lab)
+    run_id = policy.current.run_id
+
+    with client(lab) as http, open_store(lab.settings) as store:
+        spec = http.get("/api/openapi.json").json()
+        caller = Caller(http, "owner", spec, random.Random(SEED))  # no key is set, so the one that it sends is ignored
+        taught = b"text,q\n" + b"".join(b"another text %d,%s\n" % (n, (b"yes", b"no")[n % 2]) for n in range(10))
+        upload = http.post("/api/uploads?name=more.csv", content=taught).json()["upload"]
+        caller.right = {"name": "desk", "run_id": run_id, "upload": (upload, ""), "new_labels": (["maybe"], ["q:a"])}
+
+        def fuzz(path, prepare=lambda: None):
+            for _ in range(3 * ROUNDS):
+                prepare()
+                assert not caller.fuzz("POST", path, spec["paths"][path]["post"])
+            assert min(caller.statuses["POST", path]) < 300, path
+
+        renewed(policy, tmp_path, deploy=False)
+        fuzz("/api/policies/{name}/renewal/compare")
+        fuzz("/api/policies/{name}/renewal")
+        fuzz("/api/policies/{name}/resume", lambda: policy.current.alarm or stop(policy, 10))
+        fuzz("/api/runs/{run_id}/resume", lambda: (store.answers(run_id).discard("scripted"), store.reopen(run_id)))

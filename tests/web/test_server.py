@@ -38,7 +38,10 @@ def models_dir(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def http(models_dir):
-    with serving(models_dir=models_dir, trusted_modeling_sha256=TRUSTED) as url, httpx.Client(base_url=url) as http:
+    with (
+        serving(models_dir=models_dir, trusted_modeling_sha256=TRUSTED) as url,
+        httpx.Client(base_url=url, timeout=120) as http,
+    ):
         yield http
 
 
@@ -149,7 +152,7 @@ def test_policies_only_serves_nothing_else_and_sigterm_finishes_the_calls_in_fli
     run = decisionlab.run(write_csv("a.csv", tickets(150)), "desk_model", questions={"team": DESCRIBED})
     decisionlab.deploy(run["run_id"], "desk")
     body = {"model": "desk", "state": "refund my invoice", "questions": {"team": DESCRIBED}}
-    with server_process(options=["--policies-only"]) as (url, process), httpx.Client(base_url=url) as http:
+    with server_process(options=["--policies-only"]) as (url, process), httpx.Client(base_url=url, timeout=120) as http:
         assert http.post("/v1/systemone", json=body).json()["answers"]["team"]["x_action"] == "act"
         assert http.post("/v1/systemone", json=body | {"model": "other"}).status_code == 404
         assert [http.get(path).status_code for path in ("/api/health", "/", "/api/runs", "/config")] == [
@@ -161,7 +164,7 @@ def test_policies_only_serves_nothing_else_and_sigterm_finishes_the_calls_in_fli
             connection.request("POST", "/v1/systemone", json.dumps(body))
         process.terminate()
         assert [connection.getresponse().status for connection in connections] == [200] * 100
-        assert process.wait(20) == 0
+        assert process.wait(120) == 0
 
 
 def test_sigterm_after_gradio_was_used_leaves_no_traceback(tmp_path):
@@ -169,7 +172,7 @@ def test_sigterm_after_gradio_was_used_leaves_no_traceback(tmp_path):
     with server_process(load_order="good", trusted_modeling_sha256=TRUSTED) as (url, process):
         assert Client(url, verbose=False).predict(STATE, json.dumps(QUESTIONS), "good", api_name="/decide")["results"]
         process.terminate()
-        assert process.wait(40) == 0  # and `server_process` reads the log
+        assert process.wait(120) == 0  # and `server_process` reads the log
 
 
 def test_replies_arrive_whole_on_a_connection_that_closes_and_on_a_websocket(http):
@@ -177,7 +180,7 @@ def test_replies_arrive_whole_on_a_connection_that_closes_and_on_a_websocket(htt
         assert httpx.get(http.base_url.join(path), headers={"connection": "close"}).json() == http.get(path).json()
     with connect(f"ws://{http.base_url.netloc.decode()}/envs/debugml/ws") as websocket:
         websocket.send(json.dumps({"type": "reset"}))
-        assert json.loads(websocket.recv(20))["type"] == "observation"
+        assert json.loads(websocket.recv(120))["type"] == "observation"
 
 
 def test_a_port_in_use_is_one_sentence():

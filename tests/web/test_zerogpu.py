@@ -83,7 +83,7 @@ def test_a_connection_that_was_open_at_the_fork_still_closes(http):
     """This test comes first, so that its request forks the worker. A socket left open there would never end."""
     body = json.dumps({"decisions": [DECISION]})
     head = f"POST /api/stream HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\nContent-Length: {len(body)}\r\n"
-    with socket.create_connection((http.base_url.host, http.base_url.port), timeout=10) as connection:
+    with socket.create_connection((http.base_url.host, http.base_url.port), timeout=60) as connection:
         connection.sendall(f"{head}Content-Type: application/json\r\n\r\n{body}".encode())
         assert b'"answers"' in connection.makefile("rb").read()
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Unpack
 
@@ -33,7 +33,7 @@ from ...lab import Lab
 from ...process import may_tune_process
 from ...serving import Outcome, Policy, PolicyStore
 from ...serving.answering import drive
-from ...serving.recorder import Recorder, new_ticket
+from ...serving.recorder import Recorder, Ticket, new_ticket
 from ...serving.results import policy_answer
 from ...serving.walking import changes, walk
 from ...stopping import check_stop
@@ -172,7 +172,7 @@ class Applying:
     def _cells(self, rows: range) -> list[list[Json]]:
         policy, states, table = self._policy, self._rows.states, self._rows.table
         asked = [row for row in rows if states[row] is not None]
-        tickets = [new_ticket() for _ in asked]
+        tickets = self._tickets([states[row] for row in asked])
         walks = [walk(policy, Decision(states[row], policy.questions), self._changed) for row in asked]
         outcomes = drive(walks, self._ask, {key: key for key in policy.models})
         failures = [outcome for outcome in outcomes if isinstance(outcome, ModelError)]
@@ -185,15 +185,17 @@ class Applying:
                 continue
             found[row] = _answered(policy, outcome)
             if self._watch:
-                learnt = ticket.lot < policy.keeping.deferred_rate and row in self._learnt
-                self._recorder.record(policy, ticket._replace(lot=1) if learnt else ticket, states[row], outcome)
+                self._recorder.record(policy, ticket, states[row], outcome)
         return [found.get(row) or self._unanswered(table.broken.get(row, _NO_TEXT)) for row in rows]
 
-    @cached_property
-    def _learnt(self) -> set[int]:
-        """The rows that a model was trained on, which would flatter its audits."""
-        states, models = [state or "" for state in self._rows.states], self._models.models.values()
-        return {row for model in models if model.trained_on for row in marked_states(model.trained_on, states)}
+    def _tickets(self, states: Sequence[Json]) -> list[Ticket]:
+        """No row that a model was trained on is drawn, because it would flatter the audits."""
+        tickets, rate = [new_ticket() for _ in states], self._policy.keeping.deferred_rate
+        drawn = [at for at, ticket in enumerate(tickets) if ticket.lot < rate]
+        for model in (model for model in self._models.models.values() if model.trained_on):
+            for learnt in marked_states(model.trained_on, [states[at] for at in drawn]):
+                tickets[drawn[learnt]] = tickets[drawn[learnt]]._replace(lot=1)
+        return tickets
 
     def _unanswered(self, reason: str) -> list[Json]:
         return [None, None, "defer", reason] * len(self._policy.questions)
