@@ -6,16 +6,16 @@ import { modelClass, modelMarker, modelName } from "../lib/models.js";
 import { hitArea, linePath, mark, niceDomain, plot } from "./basics.js";
 
 /** @typedef {{threshold: number, coverage: number, error: number | null}} Point */
-/** @typedef {{key: string, points: Point[], at?: (Point & {low?: number, high?: number}) | null}} Curve `at` is the marked threshold */
+/** @typedef {{key: string, points: Point[], at?: Point | null}} Curve `at` is the marked threshold */
 
 const WIDEST_STEP = 0.15;
 
 /**
  * @param {Curve[]} curves
- * @param {{width?: number, height?: number, maxError?: number, onSelect?: (key: string, point: Point) => void}} [options]
+ * @param {{width?: number, height?: number, maxError?: number, onSelect?: (key: string) => void}} [options]
  */
 export function coverageChart(curves, { width, height, maxError, onSelect } = {}) {
-  const errors = curves.flatMap(({ points, at }) => [...points.map(({ error }) => error ?? 0), at?.high ?? 0]);
+  const errors = curves.flatMap(({ points }) => points.map(({ error }) => error ?? 0));
   const worst = errors.reduce((most, error) => Math.max(most, error), Math.max(0.1, (maxError ?? 0) * 1.2));
   const frame = {
     label: "Error when acting, against share acted on",
@@ -45,8 +45,7 @@ export function coverageChart(curves, { width, height, maxError, onSelect } = {}
       if (!at?.coverage || at.error === null) return null;
       const [cx, cy] = [x(at.coverage), y(at.error)];
       return mark(
-        { label: describe(key, at), class: modelClass(key), onSelect: onSelect && (() => onSelect(key, at)) },
-        at.high !== undefined && svg("line.whisker", { x1: cx, x2: cx, y1: y(at.low ?? at.error), y2: y(at.high) }),
+        { label: describe(key, at), class: modelClass(key), onSelect: onSelect && (() => onSelect(key)) },
         hitArea(cx, cy),
         modelMarker(key, cx, cy, 1.35),
       );

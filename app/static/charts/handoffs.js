@@ -5,9 +5,9 @@ import { number } from "../lib/format.js";
 import { modelClass, modelMarker, modelName } from "../lib/models.js";
 import { hitArea, linePath, mark, niceDomain, plot } from "./basics.js";
 
-/** @typedef {{score: number, left_out?: boolean, handoffs: number, intervals: {score: [number, number] | null}}} Point */
+/** @import { PlayStanding } from "../lib/server-types.js" */
 
-/** @param {{policies: Record<string, Point>}[]} sweep by rising threshold @param {number} at the one to mark @param {number} width */
+/** @param {PlayStanding[]} sweep by rising threshold @param {number} at the one to mark @param {number} width */
 export function handoffChart(sweep, at, width) {
   const most = Math.max(1, ...sweep.flatMap(({ policies }) => Object.values(policies).map(({ handoffs }) => handoffs)));
   const [, right] = niceDomain([0, most]);

@@ -18,6 +18,19 @@ export class ApiError extends Error {
 /** Whether an error only means that the user cancelled, or left the view. @param {unknown} error */
 export const isAbort = (error) => error instanceof DOMException && error.name === "AbortError";
 
+/**
+ * For requests of which only the newest matters. Each call gives a signal, and aborts the one that it gave before.
+ * @param {AbortSignal} leaving aborts them all
+ */
+export function newestOnly(leaving) {
+  let newest = new AbortController();
+  return () => {
+    newest.abort();
+    newest = new AbortController();
+    return AbortSignal.any([newest.signal, leaving]);
+  };
+}
+
 /** @param {string} path @param {Options} [options] */
 export const get = (path, options) => call("GET", path, undefined, options);
 

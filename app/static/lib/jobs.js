@@ -64,12 +64,13 @@ export function forgetJob({ job }) {
   if (tracked.delete(job.id)) announce();
 }
 
-/** Take up the jobs that were started before the page loaded. */
+/** Take up the jobs that were started before the page loaded, and later those started while the user is elsewhere. */
 export function restoreJobs() {
   for (const [id, about] of Object.entries(recall("jobs") ?? {})) {
     trackJob({ id, kind: "", status: "running", step: "Starting", done: 0, total: 0, seconds_left: null }, about);
   }
   findOtherJobs();
+  addEventListener("focus", findOtherJobs);
 }
 
 /** List the jobs that a program or another browser started, since they count towards the lab's limit. */

@@ -6,16 +6,14 @@ import { h } from "../lib/dom.js";
 import { milliseconds, number, percent, plural, threshold } from "../lib/format.js";
 import { modelLabel } from "../lib/models.js";
 import { tabs } from "../ui/controls.js";
-import { badge, notice } from "../ui/feedback.js";
+import { badge, notice, prose } from "../ui/feedback.js";
 import { card, table } from "../ui/layout.js";
 
 /** @import { CascadePart, Step } from "../lib/server-types.js" */
 
 /** @param {CascadePart[]} parts */
 export function cascadeCard(parts) {
-  const items = parts.map((part, at) => {
-    return { id: String(at), label: part.question ?? "The other questions", draw: () => partView(part) };
-  });
+  const items = parts.map((part) => ({ label: part.question ?? "The other questions", draw: () => partView(part) }));
   return card(
     { title: "Cascade", note: "Each model acts where it is confident and passes the rest on. A person comes last." },
     parts.length > 1 ? tabs("Question", items) : partView(parts[0]),
@@ -38,7 +36,7 @@ function partView(part) {
   const method = `Chosen on ${number(part.chosen_on)} cases; measured and certified on ${number(part.certified_on)} others.`;
   return h(
     "div.stack",
-    notice(part.recommended ? "good" : "info", h("p", part.sentence)),
+    notice(part.recommended ? "good" : "info", h("p", prose(part.sentence))),
     models.length > 0 && [
       responsive((width) => cascadeChart(part.points, width)),
       legend(models, h("span", "Ringed: certified. Dots: other chains tried.")),

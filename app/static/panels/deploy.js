@@ -2,17 +2,17 @@
 
 import { get, post } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
+import { Draft } from "../lib/drafts.js";
 import { dateTime } from "../lib/format.js";
 import { href } from "../lib/router.js";
 import { getStatus } from "../lib/status.js";
 import { button, field, segmented, setBusy } from "../ui/controls.js";
-import { badge, errorNotice, loading, notice, showError, withCode } from "../ui/feedback.js";
+import { badge, errorNotice, loading, notice, prose, showError } from "../ui/feedback.js";
 import { card } from "../ui/layout.js";
 import { cascadeCard } from "./cascade.js";
 import { codeTabs, keepingFields, ruleView } from "./policy.js";
 
-/** @import { Cascades, DescribedPolicy, PolicyList } from "../lib/server-types.js" */
-/** @typedef {{run_id: string, models: object, terms: {max_error: number}, verdict: {qualifies: boolean, parts: unknown[]} | null}} Report */
+/** @import { Cascades, DescribedPolicy, PolicyList, Report } from "../lib/server-types.js" */
 
 const HEAD = { title: "Deploy", note: "Serve this as a named policy that says act or defer on every answer." };
 const KEEPS =
@@ -20,32 +20,29 @@ const KEEPS =
   "that share of the deferred ones, to renew it. 0 keeps none, and then no alarm can tell you that its bound is broken.";
 
 /**
- * Empty when there is nothing to chain or to deploy. The event "offer-verdict" chooses the single model.
+ * Empty when there is nothing to chain or to deploy. `offerVerdict` goes to its form, with the single model chosen.
  * @param {Report} report
  */
 export function deployPanel(report) {
   const panel = h("div.stack");
   let offered = false;
-  const offer = () => {
+  const offerVerdict = () => {
+    offered = true;
     /** @type {HTMLElement | null} */ (panel.querySelector("input[value=single]"))?.click();
-    panel.querySelector("form")?.scrollIntoView({ block: "center" });
+    (panel.querySelector("form") ?? panel).scrollIntoView({ block: "center" });
     /** @type {HTMLElement | null} */ (panel.querySelector("input[name=name]"))?.focus({ preventScroll: true });
   };
-  panel.addEventListener("offer-verdict", () => {
-    offered = true;
-    offer();
-  });
   const show = async () => {
     fill(panel, loading("Looking for a cascade"));
     try {
       fill(panel, await cards(report));
-      if (offered) offer();
+      if (offered) offerVerdict();
     } catch (error) {
       fill(panel, errorNotice(error, show));
     }
   };
   if (report.verdict?.parts.length) show();
-  return panel;
+  return { element: panel, offerVerdict };
 }
 
 /** @param {Report} report */
@@ -76,7 +73,8 @@ async function cards(report) {
  */
 function deployer({ run_id, terms, verdict }, chained, suggested, policies, listed) {
   const [problem, deployed] = [h("div"), h("div.stack.loose")];
-  const name = h("input", { name: "name", value: suggested, maxlength: 60, required: true, spellcheck: "false" });
+  const draft = new Draft(`deploy.${run_id}`, { name: suggested });
+  const name = draft.bind("name", h("input", { maxlength: 60, required: true, spellcheck: "false" }));
   const submit = h("button.button.primary", { type: "submit" }, "Deploy");
   const keeping = keepingFields(listed.keeping);
   let cascade = chained;
@@ -139,7 +137,7 @@ function policyView(policy) {
       h("div.row", h("h3.mono", name), state, h("span.note", dateTime(created))),
       h("a.button.small", { href: href(["policies", name]) }, `Open ${name}`),
     ),
-    h("p.muted", withCode(policy.description)),
+    h("p.muted", prose(policy.description)),
     policy.rules.map(ruleView),
     codeTabs(policy),
   );

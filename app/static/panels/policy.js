@@ -32,7 +32,7 @@ export function codeTabs({ name, code }) {
     );
   return tabs(
     `Code for ${name}`,
-    ways.map(([id, label]) => ({ id, label, draw: () => draw(id, label) })),
+    ways.map(([id, label]) => ({ label, draw: () => draw(id, label) })),
   );
 }
 

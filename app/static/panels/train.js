@@ -7,7 +7,7 @@ import { number, percent } from "../lib/format.js";
 import { modelLabel, modelName } from "../lib/models.js";
 import { keysThatAre, refreshStatus, watchStatus } from "../lib/status.js";
 import { field, select } from "../ui/controls.js";
-import { notice } from "../ui/feedback.js";
+import { notice, prose } from "../ui/feedback.js";
 import { jobPanel } from "../ui/job.js";
 import { card, disclosure } from "../ui/layout.js";
 
@@ -25,15 +25,12 @@ const LEARNERS = [
 ];
 const NOTE = "Learns these labels on your CPU. Some rows are held back, and a run judges it on those.";
 
-/** @param {{source: () => object, onTrained: (key: string) => void, signal?: AbortSignal}} options `source` names the upload and how to read it */
-export function trainPanel({ source, onTrained, signal }) {
-  const { upload } = /** @type {{upload: string}} */ (source());
+/** @param {() => {upload: string}} source the file, and how to read it @param {AbortSignal} signal */
+export function trainPanel(source, signal) {
+  const { upload } = source();
   const draft = new Draft(`train.${upload}`, { name: "", learner: "", teacher: "", hold_back: "" });
   const name = draft.bind("name", h("input", { maxlength: 60, spellcheck: "false" }));
-  const learner = draft.bind(
-    "learner",
-    select(LEARNERS, "", () => {}),
-  );
+  const learner = draft.bind("learner", select(LEARNERS));
   const teacher = select([], "", (teacher) => draft.update({ teacher }), { name: "teacher" });
   const held = draft.bind("hold_back", h("input", { type: "number", min: 0, step: 1, placeholder: "As needed" }));
   const submit = h("button.button", { type: "submit" }, "Train");
@@ -47,7 +44,6 @@ export function trainPanel({ source, onTrained, signal }) {
       draft.update({ name: "" });
       name.value = "";
       fill(job.element, outcome(result));
-      onTrained(result.key);
     },
   });
 
@@ -86,7 +82,7 @@ function outcome({ key, notes, disputed, disputes }) {
   );
   const summary = `Labels to look at again: ${number(disputes.length)}${disputed > disputes.length ? " surest" : ""}`;
   return [
-    notice("good", h("p.row", modelLabel(key), "has joined the lab."), h("p.muted", notes.join(" "))),
+    notice("good", h("p.row", modelLabel(key), "has joined the lab."), h("p.muted", prose(notes.join(" ")))),
     disputed > 0 && disclosure(summary, h("div.stack.tight", items)),
   ];
 }

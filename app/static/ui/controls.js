@@ -1,7 +1,7 @@
 /** Buttons and form controls, each with a label and usable by keyboard. */
 
 import { fill, h, uniqueId } from "../lib/dom.js";
-import { number } from "../lib/format.js";
+import { exactPercent, number } from "../lib/format.js";
 import { icon } from "./icons.js";
 
 /** @import { Child, Props } from "../lib/dom.js" */
@@ -69,12 +69,18 @@ export function field(label, control, hint) {
   return h("div.field", h("label", { for: control.id }, label), control, note);
 }
 
-/** @param {Choices} choices @param {string} value @param {(value: string) => void} onChange @param {Props} [props] */
+/** @param {Choices} choices @param {string} [value] @param {(value: string) => void} [onChange] @param {Props} [props] */
 export function select(choices, value, onChange, props = {}) {
   const options = choices.map(([value, label]) => h("option", { value }, label));
   const element = h("select", { value, ...props }, options);
-  element.addEventListener("change", () => onChange(element.value));
+  element.addEventListener("change", () => onChange?.(element.value));
   return element;
+}
+
+/** The usual bounds on the error, and the one in use. @param {number} current @returns {Choices} */
+export function boundChoices(current) {
+  const bounds = [...new Set([0.01, 0.02, 0.05, 0.1, 0.15, 0.2, current])].sort((a, b) => a - b);
+  return bounds.map((bound) => [String(bound), exactPercent(bound)]);
 }
 
 /** @param {Child} label @param {boolean} checked @param {(checked: boolean) => void} onChange */
@@ -95,38 +101,28 @@ export function segmented(label, choices, chosen, onChange) {
 }
 
 /**
- * @param {{label: string, value: number, min?: number, max?: number, step?: number, format?: (value: number) => string,
- *   onInput: (value: number) => void, onChange?: (value: number) => void}} options `onChange` waits for the drag to end
+ * @param {{label: string, value: number, max?: number, step?: number, format?: (value: number) => string,
+ *   onInput: (value: number) => void, onChange: () => void}} options `onChange` waits for the drag to end
  */
-export function slider({
-  label,
-  value,
-  min = 0,
-  max = 1,
-  step = 0.01,
-  format = (at) => number(at, 2),
-  onInput,
-  onChange,
-}) {
-  const input = h("input", { type: "range", id: uniqueId(), min, max, step, value });
+export function slider({ label, value, max = 1, step = 0.01, format = (at) => number(at, 2), onInput, onChange }) {
+  const input = h("input", { type: "range", id: uniqueId(), min: 0, max, step, value });
   const shown = h("span.slider-value", { "aria-hidden": true });
   const show = () => {
     shown.textContent = input.ariaValueText = format(input.valueAsNumber);
-    input.style.setProperty("--share", String((input.valueAsNumber - min) / (max - min)));
+    input.style.setProperty("--share", String(input.valueAsNumber / max));
   };
   input.addEventListener("input", show);
   input.addEventListener("input", () => onInput(input.valueAsNumber));
-  input.addEventListener("change", () => onChange?.(input.valueAsNumber));
+  input.addEventListener("change", onChange);
   show();
   return h("div.field", h("label", { for: input.id }, label), h("div.slider", input, shown));
 }
 
 /**
  * Panels, of which one shows at a time and is drawn when it is chosen.
- * @param {string} label @param {{id: string, label: Child, draw: () => Child}[]} items
- * @param {string | null} [chosen] @param {(id: string) => void} [onChange]
+ * @param {string} label @param {{label: Child, draw: () => Child}[]} items
  */
-export function tabs(label, items, chosen, onChange) {
+export function tabs(label, items) {
   const panel = h("div.stack", { role: "tabpanel", id: uniqueId() });
   const show = (/** @type {number} */ at) => {
     for (const [index, tab] of buttons.entries()) {
@@ -139,7 +135,6 @@ export function tabs(label, items, chosen, onChange) {
   const choose = (/** @type {number} */ at) => {
     show(at);
     buttons[at].focus();
-    onChange?.(items[at].id);
   };
   const buttons = items.map((item, at) => {
     const onkeydown = (/** @type {KeyboardEvent} */ { key }) => {
@@ -149,11 +144,6 @@ export function tabs(label, items, chosen, onChange) {
     const props = { type: "button", role: "tab", id: uniqueId(), "aria-controls": panel.id };
     return h("button", { ...props, onclick: () => choose(at), onkeydown }, item.label);
   });
-  show(
-    Math.max(
-      0,
-      items.findIndex(({ id }) => id === chosen),
-    ),
-  );
+  show(0);
   return h("div.stack", h("div.tabs", { role: "tablist", "aria-label": label }, buttons), panel);
 }

@@ -17,7 +17,9 @@ export function notice(tone, ...content) {
 
 /** The lab's messages name a flag, a setting or a wire type in parentheses, for its other interfaces. */
 const ASIDE = / \((?:`?--[^()]{1,60}|`?[A-Z]+(?:_[A-Z]+)+`?|noul)\)/g;
-export const withoutAsides = (/** @type {string} */ text) => text.replace(ASIDE, "");
+
+/** A sentence of the lab's, as the page shows it. @param {string} text */
+export const prose = (text) => withCode(text.replace(ASIDE, ""));
 
 /**
  * An error's cause and remedy, and the ways on.
@@ -27,7 +29,7 @@ export function errorNotice(error, retry, ...actions) {
   const again = retry && h("button.button.small", { type: "button", onclick: retry }, "Try again");
   return notice(
     "error",
-    h("p", withCode(withoutAsides(error.message ?? error.error ?? String(error)))),
+    h("p", prose(error.message ?? error.error ?? String(error))),
     error.remedy && h("p.muted", withCode(error.remedy)),
     (again || actions.some(Boolean)) && h("div.row", again, actions),
   );

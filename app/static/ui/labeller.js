@@ -1,6 +1,7 @@
 /** One row and its options. One key labels it; typing finds an option among many. */
 
 import { fill, h, loadStyles, uniqueId } from "../lib/dom.js";
+import { asText, isObject } from "../lib/json.js";
 import { button } from "./controls.js";
 
 await loadStyles(new URL("./labeller.css", import.meta.url));
@@ -62,7 +63,7 @@ export function labeller({ onLabel, onSkip, onUndo, signal }) {
   async function act(handler) {
     if (isBusy) return;
     isBusy = true;
-    search.value = "";
+    if (search.value) clearSearch();
     if (document.activeElement !== search) element.focus({ preventScroll: true });
     try {
       await handler();
@@ -72,6 +73,11 @@ export function labeller({ onLabel, onSkip, onUndo, signal }) {
   }
 
   const choose = (/** @type {string | null} */ key) => act(() => onLabel(key));
+
+  function clearSearch() {
+    search.value = "";
+    drawOptions();
+  }
 
   function drawOptions() {
     const { options, suggested = [] } = row;
@@ -114,7 +120,7 @@ export function labeller({ onLabel, onSkip, onUndo, signal }) {
     if (target !== text && (key === "ArrowDown" || key === "ArrowUp")) return () => move(key === "ArrowUp" ? -1 : 1);
     const isOnControl = target instanceof Element && target.closest("a, button, summary");
     if (key === "Enter" && !isOnControl && listed[active]) return () => choose(listed[active].key);
-    if (key === "Escape") return () => Object.assign(search, { value: "" }) && drawOptions();
+    if (key === "Escape") return clearSearch;
     if (search.value) return;
     const option = shortcuts.get(key.toLowerCase());
     if (option) return () => choose(option.key);
@@ -175,11 +181,10 @@ function matching(options, typed) {
 
 /** @param {unknown} state */
 function stateOf(state) {
-  const asText = (/** @type {unknown} */ value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
-  if (!state || typeof state !== "object" || Array.isArray(state)) return h("p", { dir: "auto" }, asText(state));
+  if (!isObject(state)) return h("p", { dir: "auto" }, asText(state, 2));
   const fields = Object.entries(state).map(([name, value]) => [
     h("dt.note", name),
-    h("dd", { dir: "auto" }, asText(value)),
+    h("dd", { dir: "auto" }, asText(value, 2)),
   ]);
   return h("dl", fields);
 }

@@ -4,10 +4,11 @@ import { post } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { percent } from "../lib/format.js";
 import { modelLabel } from "../lib/models.js";
-import { keysThatAre, refreshStatus, watchStatus } from "../lib/status.js";
+import { getStatus, keysThatAre, refreshStatus, watchStatus } from "../lib/status.js";
 import { recall, remember } from "../lib/storage.js";
 import { button } from "./controls.js";
-import { emptyState, progressBar, spinner } from "./feedback.js";
+import { confirmDialog } from "./dialog.js";
+import { emptyState, errorNotice, progressBar, spinner } from "./feedback.js";
 import { icon } from "./icons.js";
 
 /** @import { Card, Status } from "../lib/types.js" */
@@ -20,14 +21,14 @@ const preferred = new Map(recall("models") ?? []);
 
 /**
  * Local models start ticked. A remote one, or one in int8, is asked only once the user ticks it.
- * @param {{signal: AbortSignal, onChange?: (keys: string[]) => void,  chosen?: string[]}} options
+ * @param {{signal: AbortSignal, onChange?: (keys: string[]) => void, chosen?: string[]}} options
  *   `onChange` also hears of a model that becomes ready; `chosen` replaces the user's usual choice
  * @returns {{element: HTMLElement, selected: () => string[]}}
  */
 export function modelPicker({ signal, onChange, chosen }) {
   /** @type {Map<string, boolean>} */
   const ticks = chosen ? new Map() : preferred;
-  const chips = h("div.chips");
+  const [chips, problem] = [h("div.chips"), h("div.chips-problem")];
   /** @type {Status | undefined} */
   let status;
   let drawn = "";
@@ -44,7 +45,7 @@ export function modelPicker({ signal, onChange, chosen }) {
     const input = h("input", { type: "checkbox", checked: isTicked(key), value: key });
     input.addEventListener("change", () => {
       ticks.set(key, input.checked);
-      // Only what is unticked outlasts the page: leave to send data away is given afresh.
+      // Only what is unticked outlasts the page: consent to send data away is given afresh.
       remember(
         "models",
         [...preferred].filter(([, ticked]) => !ticked),
@@ -60,8 +61,10 @@ export function modelPicker({ signal, onChange, chosen }) {
     if (!int8 || (models[int8] && !models[int8].skipped)) return null;
     const add = async () => {
       ticks.set(int8, true);
-      await post(`/api/reload/${encodeURIComponent(int8)}`);
-      await refreshStatus();
+      fill(problem);
+      await post(`/api/reload/${encodeURIComponent(int8)}`).then(refreshStatus, (error) =>
+        fill(problem, errorNotice(error)),
+      );
     };
     return button("+ int8", add, { class: "small quiet", title: INT8, "aria-label": `+ int8: add ${name} in int8` });
   }
@@ -73,14 +76,16 @@ export function modelPicker({ signal, onChange, chosen }) {
     drawn = states;
     fill(
       chips,
-      keysThatAre(latest).map((key) => [chip(key, latest.models[key].remote), int8Offer(latest, latest.models[key])]),
+      keysThatAre(latest).map((key) =>
+        h("span.chip-group", chip(key, latest.models[key].remote), int8Offer(latest, latest.models[key])),
+      ),
       others(latest),
     );
     if (built) onChange?.(selected());
   }, signal);
   built = true;
 
-  return { element: h("fieldset.field", h("legend", "Models"), chips), selected };
+  return { element: h("fieldset.field", h("legend", "Models"), chips, problem), selected };
 }
 
 /** @param {Status} status */
@@ -88,6 +93,18 @@ function others(status) {
   const [loading, failed] = ["loading", "error"].map((state) => keysThatAre(status, state).length);
   const text = [loading && `${loading} loading`, failed && `${failed} not loaded`].filter(Boolean).join(", ");
   return text && h("a.chip-note", { href: "#/setup" }, loading > 0 && spinner(), text);
+}
+
+/**
+ * Before a remote model is asked, the user hears which host gets how many calls, and may refuse.
+ * @param {string} planPath the route that counts them @param {{models: string[]}} body @param {AbortSignal} signal
+ */
+export async function maySend(planPath, body, signal) {
+  const status = await getStatus();
+  if (!body.models.some((key) => status.models[key]?.remote)) return true;
+  /** @type {import("../lib/server-types.js").PlannedCalls} */
+  const { sentence } = await post(planPath, body, { signal });
+  return !sentence || confirmDialog("Send this data to another machine?", sentence, "Send and run");
 }
 
 /** What to show in place of results while no model is chosen. @param {Status} status @param {AbortSignal} signal */

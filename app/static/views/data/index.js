@@ -1,41 +1,35 @@
 /** Your data: choose a file, check how it is read, choose the models, and run. */
 
-import { isAbort, post } from "../../lib/api.js";
-import { fill, h, loadStyles } from "../../lib/dom.js";
-import { bytes } from "../../lib/format.js";
+import { isAbort, newestOnly } from "../../lib/api.js";
+import { fill, h } from "../../lib/dom.js";
 import { href, setQuery } from "../../lib/router.js";
-import { getStatus, refreshStatus } from "../../lib/status.js";
+import { getStatus } from "../../lib/status.js";
 import { trainPanel } from "../../panels/train.js";
-import { button } from "../../ui/controls.js";
 import { errorNotice, loading } from "../../ui/feedback.js";
-import { icon } from "../../ui/icons.js";
+import { uploadFile } from "../../ui/files.js";
 import { card, pageHeader } from "../../ui/layout.js";
+import { dropZone } from "./drop-zone.js";
 import { launchCard } from "./launch.js";
 import { reading } from "./reading.js";
 
-await loadStyles(new URL("./data.css", import.meta.url));
-
 const LEDE =
   "Give the lab examples with their right answers. It says which model to use, when to trust it, and how often it will be wrong.";
-const ENDINGS = ".csv,.tsv,.txt,.xlsx,.xls,.ods,.parquet,.json,.jsonl,.ndjson,.tab,.gz,.bz2,.xz,.zip";
 
 /** @param {import("../../lib/router.js").Visit} visit */
 export async function render({ query, signal }) {
   const { env } = await getStatus();
   const [problem, steps] = [h("div"), h("div.stack")];
-  const zone = dropZone(
-    env,
-    (file) => attempt(() => send(file, env.limits.upload_bytes, signal)),
-    (id) => attempt(async () => id),
-  );
+  const nextFile = newestOnly(signal);
+  const zone = dropZone(env.shared, choose, choose);
 
-  /** @param {() => Promise<string>} getUpload */
-  async function attempt(getUpload) {
+  /** @param {File | string} file or the id of an upload */
+  async function choose(file) {
+    const signal = nextFile();
     fill(problem);
     fill(steps, loading("Reading and checking every row"));
     zone.classList.add("chosen");
     try {
-      const upload = await getUpload();
+      const upload = typeof file === "string" ? file : await uploadFile(file, signal);
       fill(steps, await stepsFor(upload, signal));
       setQuery({ upload });
     } catch (error) {
@@ -48,14 +42,8 @@ export async function render({ query, signal }) {
   }
 
   const earlier = query.get("upload");
-  if (earlier) attempt(async () => earlier);
+  if (earlier) choose(earlier);
   return [pageHeader("Your data", LEDE), zone, problem, steps];
-}
-
-/** @param {File} file @param {number} limit @param {AbortSignal} signal @returns {Promise<string>} */
-export async function send(file, limit, signal) {
-  if (file.size > limit) throw new Error(`${file.name} is larger than ${bytes(limit)}, this lab’s limit.`);
-  return (await post(`/api/uploads?name=${encodeURIComponent(file.name)}`, file, { signal })).upload;
 }
 
 /** @param {string} upload @param {AbortSignal} signal */
@@ -74,42 +62,6 @@ async function stepsFor(upload, signal) {
     launch.show(preview);
   }
   const { element, source } = await reading(upload, onPreview, signal);
-  const actions = h("div.stack", unlabelled, launch.element, trainPanel({ source, onTrained: refreshStatus, signal }));
+  const actions = h("div.stack", unlabelled, launch.element, trainPanel(source, signal));
   return h("div.data-steps", element, actions);
-}
-
-/** @param {Record<string, any>} env @param {(file: File) => void} onFile @param {(upload: string) => void} [onBuiltIn] */
-export function dropZone({ shared }, onFile, onBuiltIn) {
-  const input = h("input", { type: "file", accept: ENDINGS, hidden: true, "aria-label": "File" });
-  input.addEventListener("change", () => {
-    if (input.files?.length) onFile(input.files[0]);
-    input.value = ""; // so that a file can be mended and chosen again
-  });
-  const privacy = shared
-    ? "This lab is shared: it holds your file in memory only."
-    : "It stays on this computer, unless you pick a remote model.";
-  const zone = h(
-    "div.drop-zone",
-    h("p.drop-title", icon("upload"), "Drop a file here"),
-    h("p.muted", "CSV, TSV, Excel, Parquet, JSON or JSON Lines, also zipped, with labels or without."),
-    h(
-      "div.row",
-      button("Choose a file", () => input.click()),
-      onBuiltIn && button("Try the example", () => onBuiltIn("example"), { class: "quiet" }),
-      onBuiltIn && button("Use the demos", () => onBuiltIn("demos"), { class: "quiet" }),
-    ),
-    h("p.note", privacy),
-    input,
-  );
-  zone.addEventListener("dragover", (event) => {
-    event.preventDefault();
-    zone.classList.add("over");
-  });
-  zone.addEventListener("dragleave", () => zone.classList.remove("over"));
-  zone.addEventListener("drop", (event) => {
-    event.preventDefault();
-    zone.classList.remove("over");
-    if (event.dataTransfer?.files.length) onFile(event.dataTransfer.files[0]);
-  });
-  return zone;
 }

@@ -6,13 +6,11 @@ import { fill, h } from "../../lib/dom.js";
 import { Draft } from "../../lib/drafts.js";
 import { navigate } from "../../lib/router.js";
 import { getStatus } from "../../lib/status.js";
-import { button, checkbox, field, select, setBusy } from "../../ui/controls.js";
-import { confirmDialog } from "../../ui/dialog.js";
+import { boundChoices, button, checkbox, field, select, setBusy } from "../../ui/controls.js";
 import { errorNotice, loading, showError } from "../../ui/feedback.js";
 import { jobPanel } from "../../ui/job.js";
 import { card } from "../../ui/layout.js";
-import { modelPicker } from "../../ui/model-picker.js";
-import { boundChoices } from "../runs/verdict.js";
+import { maySend, modelPicker } from "../../ui/model-picker.js";
 import { addMenu, picked, without } from "./picks.js";
 import { splitLevel } from "./question.js";
 
@@ -46,10 +44,7 @@ export function launchCard(upload, signal, source = () => ({ upload })) {
   const picker = modelPicker({ signal });
   const name = draft.bind("name", h("input", { maxlength: 100, placeholder: "The file’s name" }));
   const limit = draft.bind("limit", h("input", { type: "number", min: 1, step: 1, placeholder: "All" }));
-  const bound = draft.bind(
-    "max_error",
-    select(boundChoices(USUAL_BOUND), "", () => {}),
-  );
+  const bound = draft.bind("max_error", select(boundChoices(USUAL_BOUND)));
   const train = draft.bind("train", h("input", { type: "checkbox" }));
   /** @type {string[]} */
   let labels = [];
@@ -103,7 +98,7 @@ export function launchCard(upload, signal, source = () => ({ upload })) {
     fill(outcome, loading("Starting"));
     try {
       const body = { ...source(), models, ...terms };
-      const isAllowed = await mayLeave(body);
+      const isAllowed = await maySend("/api/runs/plan", body, signal);
       if (isAllowed && !trains) return openRun(await post("/api/runs", body, { signal }));
       fill(outcome);
       if (isAllowed) await trainingJob.start(post("/api/runs", body), "Training for a run");
@@ -111,14 +106,6 @@ export function launchCard(upload, signal, source = () => ({ upload })) {
       if (!isAbort(error)) showError(outcome, error, element);
     }
     setBusy(start, false);
-  }
-
-  /** Before a remote model is asked, the user hears which host gets how many calls. @param {{models: string[]}} body */
-  async function mayLeave(body) {
-    const status = await getStatus();
-    if (!body.models.some((key) => status.models[key]?.remote)) return true;
-    const { sentence } = await post("/api/runs/plan", body, { signal });
-    return !sentence || confirmDialog("Send these rows to another machine?", sentence, "Send and run");
   }
 
   /** @param {Preview | null} preview */

@@ -4,8 +4,9 @@ import { optionsOf } from "../../lib/decisions.js";
 import { h } from "../../lib/dom.js";
 import { number } from "../../lib/format.js";
 import { asText, ordered } from "../../lib/json.js";
-import { button, field } from "../../ui/controls.js";
+import { field } from "../../ui/controls.js";
 import { badge } from "../../ui/feedback.js";
+import { fileButton } from "../../ui/files.js";
 import { card, disclosure } from "../../ui/layout.js";
 import { addMenu, picked, without } from "./picks.js";
 
@@ -35,7 +36,9 @@ export function questionEditor(preview, choices, { change, reword }) {
     describing(current.size > 1 ? name : "", question, counts[name], publisher(name)),
   );
   if (!forms.length && !label_columns.length && !choices.questions) forms.push(asking(publisher("answer")));
-  const asJson = [field("Questions as JSON", json), fileButton((text) => change({ questions: text }))];
+  const load = async (/** @type {File} */ file) => change({ questions: await file.text() });
+  const fromFile = fileButton("Load from a file", "Questions file", load, { accept: ".json", class: "small" });
+  const asJson = [field("Questions as JSON", json), h("div.row", fromFile)];
   const note = "Models read this word for word. A few words on what each option means often help a lot.";
   return card(
     { title: current.size > 1 ? "The questions" : "The question", note },
@@ -129,16 +132,5 @@ function asking(publish) {
     { oninput: edited, onchange: edited },
     field("Ask", instructions),
     field("Options", options, "One a line. Leave it empty for yes or no."),
-  );
-}
-
-/** @param {(text: string) => void} onText */
-function fileButton(onText) {
-  const input = h("input", { type: "file", accept: ".json", hidden: true, "aria-label": "Questions file" });
-  input.addEventListener("change", async () => input.files?.length && onText(await input.files[0].text()));
-  return h(
-    "div.row",
-    button("Load from a file", () => input.click(), { class: "small", icon: "upload" }),
-    input,
   );
 }

@@ -1,11 +1,11 @@
 /** How a file is read: its columns and the questions made from its labels. Every choice is kept as a draft. */
 
-import { isAbort, post } from "../../lib/api.js";
+import { isAbort, newestOnly, post } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { Draft } from "../../lib/drafts.js";
 import { number, plural } from "../../lib/format.js";
 import { button } from "../../ui/controls.js";
-import { errorNotice, notice, withoutAsides } from "../../ui/feedback.js";
+import { errorNotice, notice, prose } from "../../ui/feedback.js";
 import { card, disclosure } from "../../ui/layout.js";
 import { columnPickers, columnQuestion, sampleTable } from "./columns.js";
 import { formatFields } from "./format.js";
@@ -36,13 +36,14 @@ export async function reading(upload, onPreview, signal) {
   const [title, counts, reset] = [h("span", "Your file"), h("span"), h("span")];
   const [columns, remarks, format, question] = [h("div.stack"), h("div.stack.tight"), h("div.stack"), h("div")];
   const more = disclosure("More on reading the file", format);
-  let latest = 0;
+  const nextPreview = newestOnly(signal);
   /** @type {string[]} */
   let shownLabels = [];
   let outdated = true; // whether the question's form is to be drawn again, which would interrupt typing in it
 
   /** Where the typed questions are refused, the file is still shown, as it reads without them. */
   async function fetchPreview() {
+    const signal = nextPreview();
     /** @type {(body: object) => Promise<Preview>} */
     const ask = (body) => post("/api/preview", body, { signal });
     try {
@@ -50,6 +51,7 @@ export async function reading(upload, onPreview, signal) {
     } catch (/** @type {any} */ error) {
       if (isAbort(error) || error.status === 404) throw error;
       const preview = draft.value.questions ? await ask({ ...source(), questions: null }).catch(() => null) : null;
+      signal.throwIfAborted();
       return { preview: preview && { ...preview, questions: null }, error };
     }
   }
@@ -65,7 +67,7 @@ export async function reading(upload, onPreview, signal) {
     );
     fill(reset, draft.isChanged && button("Reset", startOver, { class: "quiet small" }));
     fill(columns, preview && [columnQuestion(preview, change), columnPickers(preview, change), sampleTable(preview)]);
-    const notes = preview?.notes.map((note) => h("p", withoutAsides(note))) ?? [];
+    const notes = preview?.notes.map((note) => h("p", prose(note))) ?? [];
     fill(
       remarks,
       problem ? errorNotice(problem, preview ? null : refresh) : null,
@@ -81,15 +83,13 @@ export async function reading(upload, onPreview, signal) {
   }
 
   async function refresh() {
-    const turn = ++latest;
     element.ariaBusy = "true";
     try {
-      const reply = await fetchPreview();
-      if (turn === latest) show(reply);
+      show(await fetchPreview());
     } catch (error) {
-      if (turn === latest && !isAbort(error)) fill(remarks, errorNotice(error));
+      if (isAbort(error)) return;
+      fill(remarks, errorNotice(error));
     }
-    if (turn !== latest) return;
     element.ariaBusy = null;
     question.inert = false;
   }

@@ -1,25 +1,9 @@
 /** What the files of this view pass to each other. */
 
-/**
- * @typedef {object} Preview
- * @property {string} name
- * @property {"table" | "cases"} kind
- * @property {number} rows
- * @property {number} labelled
- * @property {number[]} sample
- * @property {{name: string, cells: string[]}[]} columns
- * @property {string[]} text_columns
- * @property {string[]} label_columns
- * @property {string[]} tag_columns
- * @property {string | null} date_column
- * @property {Record<string, string>} labels
- * @property {Record<string, import("../../lib/types.js").Question> | null} questions
- * @property {Record<string, Record<string, number>>} counts
- * @property {string[]} notes
- * @property {string | null} error
- * @property {"text_column" | "label_column" | null} unclear
- * @property {{columns: string[], values: string[]}[]} candidates
- */
+/** @import * as server from "../../lib/server-types.js" */
+/** @import { Question } from "../../lib/types.js" */
+
+/** @typedef {Omit<server.Preview, "questions"> & {questions: Record<string, Question> | null}} Preview */
 
 /**
  * How the user wants the file read. What is null is left to the lab.

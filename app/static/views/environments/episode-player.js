@@ -9,7 +9,7 @@ import { card } from "../../ui/layout.js";
 import { lane } from "./lane.js";
 
 /** @import { Child } from "../../lib/dom.js" */
-/** @import { Forks } from "./types.js" */
+/** @typedef {Record<string, import("../../lib/server-types.js").WatchedEpisode[]>} Forks by policy, the ways that one seed was played */
 
 const STEP_MS = 1100;
 

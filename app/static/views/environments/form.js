@@ -7,15 +7,16 @@ import { button, checkbox, field, segmented, select } from "../../ui/controls.js
 import { card } from "../../ui/layout.js";
 import { modelPicker } from "../../ui/model-picker.js";
 
-/** @import { Environment, Plan } from "./types.js" */
+/** @import { EnvironmentInfo, PlayPlan } from "../../lib/server-types.js" */
 
+/** @typedef {Pick<PlayPlan, "env" | "tasks" | "options" | "policies" | "seeds">} Plan the part that the form sets */
 /** @typedef {(plan: Plan) => unknown} Listener */
 
 const SEEDS = 8;
 const MAX_SEEDS = 2000;
 
 /**
- * @param {Environment[]} environments
+ * @param {EnvironmentInfo[]} environments
  * @param {Partial<Plan>} start
  * @param {{signal: AbortSignal, chosen?: string[], onPlay: Listener, onChange: Listener, onTask: Listener}} options
  *   `chosen` replaces the usual choice of models; `onTask` hears only of the task and its options
@@ -58,7 +59,7 @@ export function planForm(environments, start, { signal, chosen, onPlay, onChange
     return chip;
   }
 
-  /** A ticked box moves an option from its default. @param {Environment["options"][number]} option */
+  /** A ticked box moves an option from its default. @param {EnvironmentInfo["options"][number]} option */
   function optionSwitch({ name, title, description, default: usual }) {
     const box = checkbox(title, (options[name] ?? usual) !== usual, (on) => {
       options[name] = on !== usual;

@@ -17,7 +17,8 @@ import { planForm } from "./form.js";
 import { results } from "./results.js";
 
 /** @import { Visit } from "../../lib/router.js" */
-/** @import { Environment, Plan, Play } from "./types.js" */
+/** @import { EnvironmentInfo, StoredPlay } from "../../lib/server-types.js" */
+/** @import { Plan } from "./form.js" */
 
 await Promise.all(
   ["environments.css", "pictures/pictures.css"].map((file) => loadStyles(new URL(file, import.meta.url))),
@@ -29,7 +30,7 @@ const ELSEWHERE_POLL_MS = 2000;
 /** @param {Visit} visit */
 export async function render({ path: [runId], query, signal }) {
   const stored = runId ? get(`/api/plays/${encodeURIComponent(runId)}`, { signal }) : null;
-  /** @type {[Environment[], Play | null, unknown]} */
+  /** @type {[EnvironmentInfo[], StoredPlay | null, unknown]} */
   const [environments, play] = await Promise.all([get("/api/environments", { signal }), stored, getStatus()]);
   registerModels(environments.flatMap(({ policies }) => policies.map((key) => ({ key, baseline: true }))));
   const [problem, outcome] = [h("div"), h("div.stack")];
@@ -86,7 +87,7 @@ function withAddress(plan, query) {
   return task ? { ...kept, tasks: [task] } : kept;
 }
 
-/** A play's job, or what is left to do. @param {string} runId @param {Play} play @param {string} title @param {AbortSignal} signal */
+/** A play's job, or what is left to do. @param {string} runId @param {StoredPlay} play @param {string} title @param {AbortSignal} signal */
 function progressOf(runId, { status, kept, total, sending }, title, signal) {
   const state = h("div");
   const resume = button(

@@ -11,12 +11,12 @@ import { pipelinePicture } from "./pictures/pipeline.js";
 import { releasePicture } from "./pictures/release.js";
 
 /** @import { Child } from "../../lib/dom.js" */
-/** @import { Episode, Step } from "./types.js" */
+/** @import { WatchedEpisode, EpisodeStep } from "../../lib/server-types.js" */
 
 /** @type {Record<string, (seen: any, before: any) => {scene: Child, papers?: Child}>} An environment without one shows the state's text. */
 const PICTURES = { ceo_brief: briefPicture, debugml: pipelinePicture, model_release: releasePicture };
 
-/** @param {string} env @param {string} key @param {Episode} episode @param {number} longest @param {(step: number) => void} onStep */
+/** @param {string} env @param {string} key @param {WatchedEpisode} episode @param {number} longest @param {(step: number) => void} onStep */
 export function lane(env, key, episode, longest, onStep) {
   const { steps, frames } = episode;
   const [status, move, picture, odds, papers] = ["span", "div.move", "div.picture", "div.odds", "div.picture"].map(
@@ -73,16 +73,16 @@ export function lane(env, key, episode, longest, onStep) {
   return { element, show };
 }
 
-/** @param {Step[]} steps */
+/** @param {EpisodeStep[]} steps */
 const total = (steps) => steps.reduce((sum, { reward }) => sum + reward, 0);
 
-/** @param {Episode} episode */
+/** @param {WatchedEpisode} episode */
 function outcome({ score, success, failure }) {
   if (failure) return badge("No answer", "warning");
   return badge(`${success ? "Success" : "Failure"} · ${number(score, 2)}`, success ? "good" : "error");
 }
 
-/** A bar up for a gain and down for a loss, on a root scale so that small rewards show. @param {Step} step @param {number} at @param {(step: number) => void} onStep */
+/** A bar up for a gain and down for a loss, on a root scale so that small rewards show. @param {EpisodeStep} step @param {number} at @param {(step: number) => void} onStep */
 function rewardCell({ action, reward, handed_off }, at, onStep) {
   const label = `Step ${at}: ${action ?? "failed"}, reward ${signed(reward)}${handed_off ? ", by a person" : ""}`;
   const props = { type: "button", title: label, "aria-label": label, onclick: () => onStep(at) };
@@ -90,7 +90,7 @@ function rewardCell({ action, reward, handed_off }, at, onStep) {
   return h("button.reward", { ...props, style, class: [reward < 0 && "loss", handed_off && "handed"] });
 }
 
-/** @param {Step} step */
+/** @param {EpisodeStep} step */
 function moveLine(step) {
   const { action, reward, error, flags, handed_off } = step;
   const doubt = flags[0]?.message ?? `Confidence ${confidence(step.confidence)}.`;
@@ -104,7 +104,7 @@ function moveLine(step) {
   ];
 }
 
-/** @param {string} key @param {Step} step */
+/** @param {string} key @param {EpisodeStep} step */
 function bars(key, { probs, choice, action, handed_off }) {
   const options = Object.keys(probs).map((label) => ({ key: label }));
   const marks = handed_off && action ? { reference: action, referenceLabel: "Person" } : {};

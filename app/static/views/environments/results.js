@@ -12,9 +12,9 @@ import { notice } from "../../ui/feedback.js";
 import { card, table } from "../../ui/layout.js";
 import { episodePlayer } from "./episode-player.js";
 
-/** @import { Environment, Figure, Figures, Result, Standing } from "./types.js" */
+/** @import { EnvironmentInfo, PlayFigures, PlayResult, PlayStanding } from "../../lib/server-types.js" */
 
-/** @type {[Figure, string, (value: number) => string][]} */
+/** @type {["score" | "success_rate" | "steps" | "handoffs", string, (value: number) => string][]} */
 const COLUMNS = [
   ["score", "Score", (value) => number(value, 2)],
   ["success_rate", "Success", (value) => percent(value)],
@@ -22,9 +22,9 @@ const COLUMNS = [
   ["handoffs", "Hand-offs", (value) => number(value, 1)],
 ];
 
-/** @param {Result} result @param {Environment[]} environments @param {URLSearchParams} query @param {AbortSignal} signal */
+/** @param {PlayResult} result @param {EnvironmentInfo[]} environments @param {URLSearchParams} query @param {AbortSignal} signal */
 export function results(result, environments, query, signal) {
-  /** @type {Standing[]} */
+  /** @type {PlayStanding[]} */
   const standings = result.sweep.length ? result.sweep : [result];
   const placeOf = (/** @type {unknown} */ wanted) =>
     standings.findIndex(({ threshold }) => `${threshold}` === `${wanted}`);
@@ -64,7 +64,7 @@ export function results(result, environments, query, signal) {
   return [card({ title: "Result", note: conditions(result, environments) }, headline, body), player.element];
 }
 
-/** What was played, since the form above may have been changed. @param {Result} result @param {Environment[]} environments */
+/** What was played, since the form above may have been changed. @param {PlayResult} result @param {EnvironmentInfo[]} environments */
 function conditions({ env, tasks, options, seeds, threshold, sweep }, environments) {
   const about = environments.find(({ name }) => name === env);
   const moved = about?.options.filter((option) => options[option.name] !== option.default).map(({ title }) => title);
@@ -73,7 +73,7 @@ function conditions({ env, tasks, options, seeds, threshold, sweep }, environmen
   return `${parts.filter(Boolean).join(" · ")}. Means an episode, with 95% intervals.`;
 }
 
-/** @param {Record<string, Figures>} policies */
+/** @param {Record<string, PlayFigures>} policies */
 function standingTable(policies) {
   const columns = COLUMNS.map(([figure, label, format]) => {
     const cell = (/** @type {string} */ key) => {
@@ -82,7 +82,7 @@ function standingTable(policies) {
       const range =
         interval &&
         interval[0] < interval[1] &&
-        (figure === "success_rate" ? percentRange(...interval) : interval.map(format).join("–"));
+        (figure === "success_rate" ? percentRange(interval[0], interval[1]) : interval.map(format).join("–"));
       return [format(policies[key][figure]), h("span.play-interval", range)];
     };
     return { label, cell, numeric: true };
@@ -90,7 +90,7 @@ function standingTable(policies) {
   return table("Results by policy", [{ label: "Policy", cell: modelLabel }, ...columns], Object.keys(policies));
 }
 
-/** @param {Record<string, Figures>} policies */
+/** @param {Record<string, PlayFigures>} policies */
 function troubles(policies) {
   return Object.entries(policies).map(([key, { failed, episodes, error, cut_short }]) => [
     failed > 0 && notice("warning", `${modelName(key)} failed ${failed} of ${plural(episodes, "episode")}. ${error}`),
@@ -98,7 +98,7 @@ function troubles(policies) {
   ]);
 }
 
-/** @param {Result} result @param {URLSearchParams} query @param {AbortSignal} signal */
+/** @param {PlayResult} result @param {URLSearchParams} query @param {AbortSignal} signal */
 function episodes({ run_id, env, tasks, seeds }, query, signal) {
   const numbers = Array.from({ length: seeds }, (_, seed) => String(seed));
   const among = (/** @type {string[]} */ values, /** @type {string} */ name) =>

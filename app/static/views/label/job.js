@@ -8,6 +8,7 @@ import { refreshStatus } from "../../lib/status.js";
 import { button, field, select, setBusy } from "../../ui/controls.js";
 import { confirmDialog, openDialog } from "../../ui/dialog.js";
 import { emptyState, errorNotice, loading, notice } from "../../ui/feedback.js";
+import { formatOf, TABLE_FORMATS } from "../../ui/files.js";
 import { labeller } from "../../ui/labeller.js";
 import { card, pageHeader } from "../../ui/layout.js";
 import { clustersCard, questionsEditor } from "./options.js";
@@ -115,7 +116,7 @@ export async function jobView(id, signal) {
     if (view.working) timer = setTimeout(poll, POLL_MS);
     fill(failure, view.error && errorNotice(view.error, () => attempt("retry")));
     if (view.phase === "options") return void (body.hasChildNodes() || drawFrame(firstOptions()));
-    if (!desk.isConnected && !body.contains(desk)) drawFrame(desk);
+    if (!body.contains(desk)) drawFrame(desk);
     fill(last, view.last && `Last: ${view.last.label}`);
     fill(working, view.next && view.working);
     showRow();
@@ -164,7 +165,6 @@ export async function jobView(id, signal) {
 
 /** @param {string} path @param {JobView} view */
 function downloadDialog(path, { name, run_id }) {
-  const formats = ["csv", "tsv", "xlsx", "parquet", "jsonl"];
   const [mine, both] = [
     h("a.button", { download: "" }, "Your labels"),
     h("a.button.primary", { download: "" }, "Yours and the model’s"),
@@ -173,21 +173,14 @@ function downloadDialog(path, { name, run_id }) {
     both.href = `.${path}/file?format=${format}`;
     mine.href = `${both.href}&answers=false`;
   };
-  const own = formats.find((format) => name.toLowerCase().endsWith(`.${format}`)) ?? "csv";
+  const own = formatOf(name);
   point(own);
   const note = run_id
     ? "The model’s answers go in columns of their own. It answers every row first, which can take a minute or two."
     : "Once you have finished a proof, the model’s answers can go beside your labels.";
   openDialog(
     { title: "Your file, with the labels", note },
-    field(
-      "Format",
-      select(
-        formats.map((format) => [format, format]),
-        own,
-        point,
-      ),
-    ),
+    field("Format", select(TABLE_FORMATS, own, point)),
     h("div.row.end", mine, run_id && both),
   );
 }

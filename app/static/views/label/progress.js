@@ -3,13 +3,12 @@
 import { linePath, plot, responsive } from "../../charts/basics.js";
 import { fill, h, svg } from "../../lib/dom.js";
 import { exactPercent, number, percent, plural } from "../../lib/format.js";
-import { button, checkbox, field, select } from "../../ui/controls.js";
+import { boundChoices, button, checkbox, field, select } from "../../ui/controls.js";
 import { openDialog } from "../../ui/dialog.js";
-import { errorNotice, notice, progressBar } from "../../ui/feedback.js";
+import { errorNotice, notice, progressBar, prose } from "../../ui/feedback.js";
 import { card, stat } from "../../ui/layout.js";
 import { modelPicker } from "../../ui/model-picker.js";
 import { addMenu, picked, without } from "../data/picks.js";
-import { boundChoices } from "../runs/verdict.js";
 
 /** @import { JobView, Quality, QuestionProof } from "../../lib/server-types.js" */
 /** @typedef {{prove: () => void, teach: () => void, finish: (event: MouseEvent) => void}} Actions */
@@ -67,10 +66,9 @@ function learningCurve(curve, width) {
 
 /** @param {JobView} view @param {Actions} actions */
 function proving({ proof, terms, certified_earlier, next, working }, { teach, finish }) {
-  const bound = `${number(terms.max_error * 100, (terms.max_error * 100) % 1 ? 1 : 0)}%`;
   const isCertified = certified_earlier > 0 || proof?.questions.some(({ coverage }) => coverage > 0);
   const isOver = !next && !working;
-  const note = `Random rows, with no suggestions. Stop when you like: what is certified is wrong on at most ${bound}, with ${percent(terms.level)} confidence.`;
+  const note = `Random rows, with no suggestions. Stop when you like: what is certified is wrong on at most ${exactPercent(terms.max_error)}, with ${exactPercent(terms.level)} confidence.`;
   return card(
     { title: "Prove", note },
     proof?.questions.map((one) => certified(one, proof.questions.length > 1)),
@@ -97,7 +95,7 @@ function certified({ question, coverage, model, next_step, protections }, isOneO
     "div.stack.tight",
     stat(title, percent(coverage), model && `of the rows, by ${model}`),
     progressBar(title, coverage),
-    h("p", next_step),
+    h("p", prose(next_step)),
     protections.map((sentence) => h("p.note", sentence)),
   );
 }
@@ -106,7 +104,7 @@ function certified({ question, coverage, model, next_step, protections }, isOneO
 export function proofDialog({ terms, questions, proofs, fewest }, start) {
   const closed = new AbortController();
   const picker = modelPicker({ signal: closed.signal, chosen: [] });
-  const bound = select(boundChoices(terms.max_error), String(terms.max_error), () => {});
+  const bound = select(boundChoices(terms.max_error), String(terms.max_error));
   const labels = questions.flatMap(({ name, options }) =>
     options.map(({ label }) => (questions.length > 1 ? `${name}: ${label}` : label)),
   );

@@ -1,6 +1,6 @@
 /** Starting a job on a file, and the jobs that can be taken up again. */
 
-import { get, isAbort, post, remove } from "../../lib/api.js";
+import { get, isAbort, newestOnly, post, remove } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { Draft } from "../../lib/drafts.js";
 import { dateTime, number, plural } from "../../lib/format.js";
@@ -9,10 +9,11 @@ import { getStatus } from "../../lib/status.js";
 import { button, field, iconButton, setBusy } from "../../ui/controls.js";
 import { confirmDialog } from "../../ui/dialog.js";
 import { errorNotice, loading } from "../../ui/feedback.js";
+import { uploadFile } from "../../ui/files.js";
 import { card, disclosure, pageHeader, table } from "../../ui/layout.js";
 import { columnPickers, columnQuestion, sampleTable } from "../data/columns.js";
+import { dropZone } from "../data/drop-zone.js";
 import { formatFields } from "../data/format.js";
-import { dropZone, send } from "../data/index.js";
 
 /** @import { JobLine } from "../../lib/server-types.js" */
 /** @import { Choices, Preview } from "../data/types.js" */
@@ -24,13 +25,15 @@ const LEDE =
 export async function startView(query, signal) {
   const [{ env }, jobs] = await Promise.all([getStatus(), get("/api/labelling", { signal })]);
   const chosen = h("div");
-  const zone = dropZone(env, (file) => choose(send(file, env.limits.upload_bytes, signal)));
+  const nextFile = newestOnly(signal);
+  const zone = dropZone(env.shared, choose);
 
-  /** @param {Promise<string> | string} sending */
-  async function choose(sending) {
+  /** @param {File | string} file or the id of an upload */
+  async function choose(file) {
+    const signal = nextFile();
     fill(chosen, loading("Reading the file"));
     try {
-      const upload = await sending;
+      const upload = typeof file === "string" ? file : await uploadFile(file, signal);
       fill(chosen, await fileCard(upload, env.shared, signal));
       zone.classList.add("chosen");
       setQuery({ upload });
@@ -56,10 +59,13 @@ async function fileCard(upload, shared, signal) {
     h("div.stack"),
     h("div"),
   ];
-  const encoder = h("input", { placeholder: "Chosen by the language" });
+  const encoderDraft = new Draft(`label.start.${upload}`, { encoder: "" });
+  const encoder = encoderDraft.bind("encoder", h("input", { placeholder: "Chosen by the language" }));
+  const nextPreview = newestOnly(signal);
   const start = button("Start labelling", begin, { class: "primary" });
 
   async function show() {
+    const signal = nextPreview();
     /** @type {Preview | null} */
     const preview = await post("/api/preview", { upload, ...draft.value }, { signal }).catch((error) => {
       if (isAbort(error) || error.status === 404) throw error;

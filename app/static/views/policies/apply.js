@@ -2,33 +2,24 @@
 
 import { post } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
+import { Draft } from "../../lib/drafts.js";
 import { policyPath } from "../../panels/policy.js";
 import { field, select } from "../../ui/controls.js";
-import { notice } from "../../ui/feedback.js";
+import { notice, prose } from "../../ui/feedback.js";
+import { fileButton, formatOf, TABLE_FORMATS, uploadFile } from "../../ui/files.js";
 import { icon } from "../../ui/icons.js";
 import { jobPanel } from "../../ui/job.js";
 import { card } from "../../ui/layout.js";
-import { fileButton, upload } from "./parts.js";
 
 /** @import { AppliedTable } from "../../lib/server-types.js" */
-
-/** @type {import("../../ui/controls.js").Choices} */
-const FORMATS = [
-  ["csv", "CSV"],
-  ["tsv", "TSV"],
-  ["xlsx", "Excel"],
-  ["parquet", "Parquet"],
-  ["jsonl", "JSON Lines"],
-];
-/** @type {Record<string, string>} */
-const BY_ENDING = { xls: "xlsx", ods: "xlsx", json: "jsonl", ndjson: "jsonl" };
 
 /** @param {string} name @param {() => void} onAnswered @param {AbortSignal} signal */
 export function applyCard(name, onAnswered, signal) {
   /** @type {File | undefined} */
   let file;
-  const format = select(FORMATS, "csv", () => {}, { name: "format" });
-  const column = h("input", { name: "text_column", placeholder: "Found from the file", spellcheck: "false" });
+  const format = select(TABLE_FORMATS);
+  const draft = new Draft(`apply.${name}`, { text_column: "" });
+  const column = draft.bind("text_column", h("input", { placeholder: "Found from the file", spellcheck: "false" }));
   const submit = h("button.button.primary", { type: "submit" }, "Apply");
   const chosen = h("span.muted.truncate");
   const job = jobPanel({
@@ -42,8 +33,7 @@ export function applyCard(name, onAnswered, signal) {
   });
   const choose = (/** @type {File} */ given) => {
     file = given;
-    const ending = given.name.split(".").at(-1)?.toLowerCase() ?? "";
-    format.value = BY_ENDING[ending] ?? (FORMATS.some(([kind]) => kind === ending) ? ending : "csv");
+    format.value = formatOf(given.name);
     fill(chosen, given.name);
     rest.hidden = false;
     submit.focus();
@@ -54,7 +44,7 @@ export function applyCard(name, onAnswered, signal) {
     event.preventDefault();
     if (!file) return;
     const asked = { format: format.value, text_column: column.value.trim() || null };
-    const started = upload(file).then((id) => post(policyPath(name, "apply"), { upload: id, ...asked }));
+    const started = uploadFile(file).then((id) => post(policyPath(name, "apply"), { upload: id, ...asked }));
     job.start(started, `Applying ${name} to ${file.name}`);
   });
   const note = "Your table back as it was, with the answer, confidence, action and reason for every row.";
@@ -65,8 +55,8 @@ export function applyCard(name, onAnswered, signal) {
 function outcome({ applied: { sentence, warning, failed, notes }, address }) {
   return notice(
     warning || failed ? "warning" : "good",
-    h("p", sentence, warning && ` It defers everything. ${warning}`),
-    h("p.muted", notes.join(" ")),
+    h("p", sentence, warning && prose(` It defers everything. ${warning}`)),
+    notes.length > 0 && h("p.muted", prose(notes.join(" "))),
     h("div.row", h("a.button.small", { href: `.${address}`, download: true }, icon("download"), "Download the table")),
   );
 }

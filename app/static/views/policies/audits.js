@@ -28,7 +28,8 @@ export async function auditsView(name, signal) {
   let labels = {};
   let busy = false;
 
-  const asked = () => Object.keys(audit?.questions ?? {}).find((question) => !Object.hasOwn(labels, question));
+  const asked = (given = labels) =>
+    Object.keys(audit?.questions ?? {}).find((question) => !Object.hasOwn(given, question));
 
   /** One thing at a time, so that a key cannot label a call that is not on show yet. @param {() => Promise<void>} work */
   async function step(work) {
@@ -86,9 +87,12 @@ export async function auditsView(name, signal) {
   const label = (word) =>
     step(async () => {
       const question = asked();
-      if (question) labels[question] = word;
-      if (asked()) show();
-      else await send({ labels });
+      if (!question) return;
+      // The last label is not noted here, so that another key can replace it if the lab does not get it.
+      const given = { ...labels, [question]: word };
+      if (!asked(given)) return send({ labels: given });
+      labels = given;
+      show();
     });
 
   const widget = labeller({
@@ -97,11 +101,11 @@ export async function auditsView(name, signal) {
     onUndo: () => step(async () => open(Object.keys(labels).length || !done.length ? audit : done.pop())),
     signal,
   });
-  const word = h("input", { required: true, maxlength: 100, spellcheck: "false" });
+  const word = h("input", { required: true, pattern: ".*\\S.*", maxlength: 100, spellcheck: "false" });
   const form = h("form.toolbar", field("New label", word), h("button.button", { type: "submit" }, "Label it so"));
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    if (word.value.trim()) added.add(word.value.trim());
+    added.add(word.value.trim());
     label(word.value.trim());
     form.reset();
     adding.open = false;

@@ -5,9 +5,10 @@ import { fill, h } from "../../lib/dom.js";
 import { exactPercent, list, percent, plural } from "../../lib/format.js";
 import { href, navigate } from "../../lib/router.js";
 import { button } from "../../ui/controls.js";
-import { emptyState, errorNotice, loading, withCode } from "../../ui/feedback.js";
+import { emptyState, errorNotice, loading, prose } from "../../ui/feedback.js";
+import { fileButton, postFile } from "../../ui/files.js";
 import { pageHeader } from "../../ui/layout.js";
-import { conditionBadge, fileButton, postFile } from "./parts.js";
+import { conditionBadge } from "./condition.js";
 
 /** @import { PolicyHealth, PolicyList } from "../../lib/server-types.js" */
 
@@ -60,7 +61,7 @@ function entry(health) {
       "div.stack.tight",
       h("p.row", h("a.mono", { href: href(["policies", name]) }, name), conditionBadge(health)),
       h("p.muted", about.filter(Boolean).join(" · ")),
-      problem ? h("p.text-error", withCode(problem)) : warnings.length > 0 && h("p.text-warning", warnings[0]),
+      problem ? h("p.text-error", prose(problem)) : warnings.length > 0 && h("p.text-warning", prose(warnings[0])),
     ),
     audits_waiting > 0 &&
       h("a.button.small", { href: href(["policies", name, "audits"]) }, `Label ${plural(audits_waiting, "audit")}`),

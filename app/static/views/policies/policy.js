@@ -7,11 +7,11 @@ import { href, navigate, redraw } from "../../lib/router.js";
 import { codeTabs, policyPath, ruleView } from "../../panels/policy.js";
 import { button } from "../../ui/controls.js";
 import { confirmDialog } from "../../ui/dialog.js";
-import { badge, errorNotice, notice, withCode } from "../../ui/feedback.js";
+import { badge, errorNotice, notice, prose } from "../../ui/feedback.js";
 import { icon } from "../../ui/icons.js";
 import { card, longTable, pageHeader } from "../../ui/layout.js";
 import { applyCard } from "./apply.js";
-import { conditionBadge } from "./parts.js";
+import { conditionBadge } from "./condition.js";
 import { renewCard } from "./renew.js";
 import { auditsCard, trafficCard } from "./watch.js";
 
@@ -58,7 +58,7 @@ export async function policyView(name, signal) {
   return [
     pageHeader(
       h("span.row.policy-title", name, conditionBadge(health)),
-      policy && !health.problem && policy.description,
+      policy && !health.problem && prose(policy.description),
       policy && h("a.button", { href: `.${policyPath(name, "export")}`, download: true }, icon("download"), "Export"),
       button("Delete", discard, { icon: "trash", class: "quiet" }),
     ),
@@ -87,7 +87,7 @@ function problemNotice({ name, condition, problem }, renewal, change) {
   return notice(
     "error",
     condition === "stopped" && h("p", h("strong", "It defers everything until you renew or resume it.")),
-    h("p", withCode(problem ?? "")),
+    h("p", prose(problem ?? "")),
     condition === "stopped" && h("div.row", ways),
   );
 }
@@ -97,7 +97,7 @@ function shiftNotice({ warnings }) {
   return notice(
     "warning",
     h("p", h("strong", "Its traffic is unlike the sample that it was certified on.")),
-    warnings.map((warning) => h("p", warning)),
+    warnings.map((warning) => h("p", prose(warning))),
     h("p.muted", "Only audits can show whether its bound still holds."),
   );
 }

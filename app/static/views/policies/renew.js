@@ -2,14 +2,15 @@
 
 import { get, post } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
+import { Draft } from "../../lib/drafts.js";
 import { number, percent, plural } from "../../lib/format.js";
 import { href, navigate, redraw } from "../../lib/router.js";
 import { policyPath } from "../../panels/policy.js";
 import { button, field, setBusy } from "../../ui/controls.js";
-import { errorNotice, notice, showError } from "../../ui/feedback.js";
+import { errorNotice, notice, prose, showError } from "../../ui/feedback.js";
+import { fileButton, uploadFile } from "../../ui/files.js";
 import { jobPanel } from "../../ui/job.js";
 import { card, disclosure, table } from "../../ui/layout.js";
-import { fileButton, upload } from "./parts.js";
 
 /** @import { DescribedPolicy, OldAgainstNew, Renewal, Side } from "../../lib/server-types.js" */
 
@@ -18,7 +19,7 @@ export async function renewCard(policy, signal) {
   /** @type {Renewal} */
   const { job_id, run_id, sentence } = await get(policyPath(policy.name, "renewal"), { signal });
   const note = "Teach a new model on what was collected, prove it on fresh calls, and deploy it as the next version.";
-  const start = [h("p.muted", sentence), startForm(policy.name)];
+  const start = [h("p.muted", prose(sentence)), startForm(policy.name)];
   if (!job_id) return card({ title: "Renew", note }, start);
   const carryOn = h("a.button.primary", { href: href(["label", job_id]) }, "Carry on labelling");
   return card(
@@ -33,7 +34,8 @@ function startForm(name) {
   /** @type {File | undefined} */
   let file;
   const [problem, chosen] = [h("div"), h("span.muted.truncate")];
-  const labels = h("input", { name: "new_labels", placeholder: "lost card, refund", spellcheck: "false" });
+  const draft = new Draft(`renewal.${name}`, { new_labels: "" });
+  const labels = draft.bind("new_labels", h("input", { placeholder: "lost card, refund", spellcheck: "false" }));
   const submit = h("button.button", { type: "submit" }, "Start labelling");
   const choose = (/** @type {File} */ given) => {
     file = given;
@@ -50,7 +52,11 @@ function startForm(name) {
     setBusy(submit, true);
     try {
       const new_labels = labels.value.split(",").filter((label) => label.trim());
-      const { job_id } = await post(policyPath(name, "renewal"), { new_labels, upload: file && (await upload(file)) });
+      const { job_id } = await post(policyPath(name, "renewal"), {
+        new_labels,
+        upload: file && (await uploadFile(file)),
+      });
+      draft.clear();
       navigate(["label", job_id]);
     } catch (error) {
       showError(problem, error, form);

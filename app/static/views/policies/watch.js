@@ -3,7 +3,7 @@
 import { mark, niceDomain, plot, responsive, ticks } from "../../charts/basics.js";
 import { post } from "../../lib/api.js";
 import { h, svg } from "../../lib/dom.js";
-import { compact, exactPercent, number, percent, percentRange, plural, sentenceCase } from "../../lib/format.js";
+import { compact, exactPercent, number, percent, percentRange, plural } from "../../lib/format.js";
 import { href, redraw } from "../../lib/router.js";
 import { keepingFields, policyPath } from "../../panels/policy.js";
 import { badge, emptyState, showError } from "../../ui/feedback.js";
@@ -99,7 +99,7 @@ export function auditsCard({ audits, kept_texts }, { name, keeping }, { audits_w
   const columns = [
     {
       label: "Of",
-      cell: ({ of, source }) => [sentenceCase(of.slice(0, 1)) + of.slice(1), " ", badge(source)],
+      cell: ({ of, source }) => [of.charAt(0).toUpperCase() + of.slice(1), " ", badge(source)],
     },
     { label: "Labelled", cell: (tally) => number(tally.audits), numeric: true },
     { label: "Wrong", cell: ({ wrong }) => number(wrong), numeric: true },

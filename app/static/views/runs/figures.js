@@ -3,7 +3,7 @@
 import { h } from "../../lib/dom.js";
 import { exactPercent, MISSING, milliseconds, number, percent, percentRange, plural } from "../../lib/format.js";
 import { modelClass, modelLabel, modelName } from "../../lib/models.js";
-import { notice } from "../../ui/feedback.js";
+import { notice, prose } from "../../ui/feedback.js";
 import { card, disclosure, facts, table } from "../../ui/layout.js";
 
 /** @import { Child } from "../../lib/dom.js" */
@@ -37,7 +37,7 @@ export function modelsCard(report, open) {
   const guessing = `The dashed line is always guessing the commonest label, which scores ${percent(baseline)}.`;
   const note = baseline === null ? "With no labels, there is nothing to call right or wrong." : guessing;
   const remarks = [
-    variants.map(({ sentence }) => h("p", sentence)),
+    variants.map(({ sentence }) => h("p", prose(sentence))),
     pairs.map(pairLine),
     Object.keys(models).map((key) => failure(key, models[key])),
   ];
@@ -122,7 +122,7 @@ function pairLine({ a, b, n, difference, interval, winner, agreement }) {
 
 /** @param {string} key @param {ModelReport} model */
 const failure = (key, { failed, first_error }) =>
-  failed > 0 && notice("error", `${modelName(key)} failed on ${plural(failed, "answer")}. `, first_error);
+  failed > 0 && notice("error", `${modelName(key)} failed on ${plural(failed, "answer")}. `, prose(first_error ?? ""));
 
 /** @param {Report} report */
 function glossary({ models }) {

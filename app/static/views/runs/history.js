@@ -5,7 +5,7 @@ import { fill, h } from "../../lib/dom.js";
 import { href } from "../../lib/router.js";
 import { confirmDeleting } from "../../panels/deleting.js";
 import { button, iconButton, setBusy } from "../../ui/controls.js";
-import { badge, emptyState, errorNotice } from "../../ui/feedback.js";
+import { badge, emptyState, errorNotice, prose } from "../../ui/feedback.js";
 import { pageHeader } from "../../ui/layout.js";
 import { isComparable, openDifference } from "./difference.js";
 import { byline, howFar } from "./report.js";
@@ -88,7 +88,7 @@ function entry(run, discard) {
     h(
       "div",
       h("p.row", h("a", { href: addressOf(run) }, run.title), state, h("span.note", byline(run))),
-      h("p.muted", run.headline || howFar(run)),
+      h("p.muted", run.headline ? prose(run.headline) : howFar(run)),
     ),
     iconButton("trash", `Delete the run of ${run.title}`, () => discard(run), { disabled: run.status === "running" }),
   );

@@ -4,7 +4,7 @@ import { MEASURES } from "../../lib/decisions.js";
 import { h } from "../../lib/dom.js";
 import { dateTime, MISSING, number, plural } from "../../lib/format.js";
 import { modelLabel, registerModels } from "../../lib/models.js";
-import { notice, withoutAsides } from "../../ui/feedback.js";
+import { notice, prose } from "../../ui/feedback.js";
 import { card, table } from "../../ui/layout.js";
 import { chartCards } from "./chart-cards.js";
 import { contenders, modelsCard } from "./figures.js";
@@ -39,7 +39,7 @@ export const howFar = ({ progress }) => progress && `${number(progress.done)} of
 export function evidence(report, open) {
   const keys = contenders(report);
   return [
-    report.data.notes.length > 0 && notice("info", withoutAsides(report.data.notes.join(" "))),
+    report.data.notes.length > 0 && notice("info", prose(report.data.notes.join(" "))),
     modelsCard(report, open),
     labelsCard(report, open),
     chartCards(report, open),

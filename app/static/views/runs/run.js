@@ -1,12 +1,12 @@
 /** One run in the page: its progress while it works, then its report and what can be done with it. */
 
-import { get, isAbort, post } from "../../lib/api.js";
+import { get, isAbort, newestOnly, post } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { sentenceCase } from "../../lib/format.js";
 import { href, setQuery } from "../../lib/router.js";
 import { deployPanel } from "../../panels/deploy.js";
 import { runProbesPanel } from "../../panels/probes.js";
-import { button, select } from "../../ui/controls.js";
+import { boundChoices, button, select } from "../../ui/controls.js";
 import { errorNotice, notice, progressBar } from "../../ui/feedback.js";
 import { icon } from "../../ui/icons.js";
 import { jobPanel } from "../../ui/job.js";
@@ -16,7 +16,7 @@ import { compareMenu } from "./difference.js";
 import { leadingModel } from "./figures.js";
 import { addressOf } from "./history.js";
 import { byline, evidence, howFar, nameModels, provenance } from "./report.js";
-import { boundChoices, verdictCard } from "./verdict.js";
+import { verdictCard } from "./verdict.js";
 
 /** @import { Report } from "./types.js" */
 
@@ -27,8 +27,9 @@ const WAITING = "Answers are kept as they come. You can leave this page, and com
 export async function runView(id, query, signal) {
   const path = `/api/runs/${encodeURIComponent(id)}`;
   let bound = query.get("max_error");
+  const nextLoad = newestOnly(signal);
   /** @returns {Promise<Report>} */
-  const load = () => get(bound ? `${path}?max_error=${encodeURIComponent(bound)}` : path, { signal });
+  const load = () => get(bound ? `${path}?max_error=${encodeURIComponent(bound)}` : path, { signal: nextLoad() });
   const first = await load();
   if (first.kind !== "compare") return void location.replace(addressOf(first));
 
@@ -101,11 +102,6 @@ function findings(report, resume, rejudge, signal) {
   if (!verdict) return [evidence(report, open), provenance(report)];
 
   const deploy = labelled > 0 ? deployPanel(report) : null;
-  const toDeploy = () => {
-    deploy?.scrollIntoView({ block: "end" });
-    deploy?.querySelector("input")?.focus();
-    deploy?.dispatchEvent(new Event("offer-verdict"));
-  };
   const model = leadingModel(report);
   const actsWrongly = verdict.parts.some((part) => part.models[model].errors);
   const kind = actsWrongly ? "confident mistakes" : "mistakes";
@@ -116,7 +112,7 @@ function findings(report, resume, rejudge, signal) {
       ? h("a.note", { href: href(["label", proof.job]) }, "Label more, or download your file")
       : h("label.row.note", "Mistakes you can accept", bounds),
     actions: [
-      verdict.qualifies && button("Deploy this", toDeploy, { class: "primary" }),
+      deploy && verdict.qualifies && button("Deploy this", deploy.offerVerdict, { class: "primary" }),
       button(`See its ${kind}`, toMistakes),
     ],
   };
@@ -124,7 +120,7 @@ function findings(report, resume, rejudge, signal) {
     verdictCard(report, verdict, { ...controls, resume }),
     evidence(report, open),
     runProbesPanel(report, signal),
-    deploy,
+    deploy?.element,
     provenance(report),
   ];
 }

@@ -3,7 +3,7 @@
 import { h } from "../../lib/dom.js";
 import { exactPercent, list, MISSING, number, percent, plural, threshold } from "../../lib/format.js";
 import { modelClass, modelLabel } from "../../lib/models.js";
-import { badge, notice, withCode, withoutAsides } from "../../ui/feedback.js";
+import { badge, notice, prose } from "../../ui/feedback.js";
 import { icon } from "../../ui/icons.js";
 import { disclosure, stat, table } from "../../ui/layout.js";
 
@@ -24,9 +24,9 @@ export function verdictCard(report, verdict, { bound, resume, actions } = {}) {
   return h(
     "section.card.verdict",
     h("div.row.between", h("h2", label), bound),
-    incomplete && notice("warning", h("div.row.between", incomplete, resume)),
+    incomplete && notice("warning", h("div.row.between", h("span", prose(incomplete)), resume)),
     h("p.verdict-headline", { class: summary.length > 160 && "long" }, summary),
-    next_step && parts.length < 2 && h("p.verdict-next", withCode(withoutAsides(next_step))),
+    next_step && parts.length < 2 && h("p.verdict-next", prose(next_step)),
     only?.model && [workload(only.coverage ?? 0, "on its own", only.model), figures(only, only.model, report.terms)],
     parts.length > 1 && [
       cases_handled > 0 && workload(cases_handled, "of cases need no person"),
@@ -37,7 +37,7 @@ export function verdictCard(report, verdict, { bound, resume, actions } = {}) {
     warnings.length > 0 &&
       notice(
         "warning",
-        warnings.map((warning) => h("p", warning)),
+        warnings.map((warning) => h("p", prose(warning))),
       ),
     repeatedTexts(
       "Repeated texts that cost the most",
@@ -47,7 +47,7 @@ export function verdictCard(report, verdict, { bound, resume, actions } = {}) {
       "Texts with conflicting labels",
       parts.flatMap((part) => part.conflicting_texts),
     ),
-    qualifies && h("p.note", caveat),
+    qualifies && h("p.note", prose(caveat)),
     actions && h("div.row", actions),
   );
 }
@@ -77,7 +77,7 @@ function figures(part, model, { max_error, level }) {
   const below = Object.keys(part.by_label).length ? "Except for the answers below" : "Below that, a person decides";
   return h(
     "div.stats",
-    stat("Model", h("span.verdict-model", modelLabel(model))),
+    stat("Model", modelLabel(model)),
     stat("Act at a confidence of", `${threshold(part.threshold)} or more`, below),
     stat(
       "Wrong when it acts",
@@ -108,13 +108,11 @@ function byQuestion(parts) {
 
 /** @param {PartVerdict[]} parts */
 function nextSteps(parts) {
-  const lines = parts.flatMap((part) =>
-    part.next_step ? h("p", within(parts, part, withoutAsides(part.next_step))) : [],
-  );
+  const lines = parts.flatMap((part) => (part.next_step ? h("p", within(parts, part, prose(part.next_step))) : []));
   return lines.length > 3 ? disclosure("What would help each question", lines) : lines;
 }
 
-/** Words, after their question where there are several. @param {PartVerdict[]} parts @param {PartVerdict} part @param {string} words */
+/** Words, after their question where there are several. @param {PartVerdict[]} parts @param {PartVerdict} part @param {Child} words */
 const within = (parts, { question }, words) => [parts.length > 1 && h("span.muted", `${question ?? OTHERS}: `), words];
 
 /** The answers that have a threshold of their own. @param {PartVerdict[]} parts @param {Report} report */
@@ -171,10 +169,4 @@ function repeatedTexts(title, texts) {
     { label: "Rows", numeric: true, cell: ({ rows }) => number(rows) },
   ];
   return texts.length > 0 && disclosure(title, table(title, columns, texts));
-}
-
-/** The usual bounds, and the one in use. @param {number} current @returns {[string, string][]} */
-export function boundChoices(current) {
-  const bounds = [...new Set([0.01, 0.02, 0.05, 0.1, 0.15, 0.2, current])].sort((a, b) => a - b);
-  return bounds.map((bound) => [String(bound), exactPercent(bound)]);
 }

@@ -13,7 +13,7 @@ import { card } from "../../ui/layout.js";
 import { rule, ruleControls } from "../../ui/rule.js";
 import { openAnswers } from "./answers.js";
 import { breakdownTable } from "./breakdown.js";
-import { headline, rank, rankingList } from "./ranking.js";
+import { firstPlaceWarning, headline, rank, rankingList } from "./ranking.js";
 
 /** @import { Item } from "../../lib/agentic.js" */
 /** @import { Group } from "../../lib/types.js" */
@@ -23,7 +23,7 @@ import { headline, rank, rankingList } from "./ranking.js";
 export function board(groups, query) {
   /** @type {Evidence} */
   let evidence = { demos: [], models: [], summary: undefined };
-  const [title, basis] = [h("h2.headline"), h("p.note")];
+  const [title, basis, warning] = [h("h2.headline"), h("p.note"), h("div")];
   const [failures, standings, key, table] = [h("div.stack.tight"), h("div"), h("div"), h("div")];
   const chart = responsive((width) => coverage(evidence, width));
   const scores = h(
@@ -50,6 +50,7 @@ export function board(groups, query) {
     scores.hidden = !references;
     fill(title, references ? headline(ranking, evidence) : "No score: these demos have no references");
     fill(basis, basisText(evidence, references));
+    fill(warning, firstPlaceWarning(ranking));
     fill(standings, rankingList(ranking));
     fill(table, breakdownTable({ ...evidence, models: references ? ranking : evidence.models }, groups));
     chart.redraw();
@@ -60,6 +61,7 @@ export function board(groups, query) {
     { hidden: true },
     h("div.board-head", h("div", title, basis), h("div.toolbar", ruleControls(query, draw))),
     failures,
+    warning,
     scores,
     card(
       { level: 3, title: "In detail", note: "Plain counts. Select one to see the answers behind it.", flush: true },

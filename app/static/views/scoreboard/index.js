@@ -95,7 +95,10 @@ export async function render({ query, signal }) {
   );
   follow();
   return [
-    pageHeader("Scoreboard", "Run the demos on every model, and rank them by how safely an agent could rely on each."),
+    pageHeader(
+      "Scoreboard",
+      "Run the demos on every model, and compare how often each acts, and how often it is then wrong.",
+    ),
     card({}, h("div.toolbar.run-bar", field("Demos", menu), picker.element, run)),
     state,
     results.element,

@@ -2,14 +2,16 @@
 
 import { actedOn, agenticScore, hasReference, PARTS } from "../../lib/agentic.js";
 import { h } from "../../lib/dom.js";
-import { number } from "../../lib/format.js";
+import { number, percent } from "../../lib/format.js";
 import { modelClass, modelLabel, modelName, modelSwatch } from "../../lib/models.js";
+import { notice } from "../../ui/feedback.js";
 import { rule } from "../../ui/rule.js";
 
+/** @import { Item } from "../../lib/agentic.js" */
 /** @import { Evidence, Ties } from "./trial.js" */
 /** @typedef {ReturnType<typeof rank>} Ranking */
 
-const RARELY = 0.2; // the share of answers below which the headline says how few a leader acts on
+const RARELY = 0.25; // the share of answers below which the headline says how few a leader acts on
 
 /** @param {Ties | undefined} ties @param {string} a @param {string} b */
 export const tied = (ties, a, b) => a !== b && Boolean(ties?.some((pair) => pair.includes(a) && pair.includes(b)));
@@ -20,9 +22,11 @@ export function rank({ models, summary }) {
   const statistics = summary?.measures[rule.measure];
   const scored = models.map((model) => ({ ...model, score: agenticScore(model.items, rule) }));
   scored.sort((a, b) => (b.score?.score ?? -1) - (a.score?.score ?? -1));
+  const actedBy = (/** @type {Item[]} */ items) => items.filter((item) => hasReference(item) && actedOn(item, rule));
   return scored.map((model) => ({
     ...model,
-    acted: model.items.filter((item) => hasReference(item) && actedOn(item, rule)).length,
+    acted: actedBy(model.items).length,
+    wrong: actedBy(model.items).filter(({ right }) => !right).length,
     asked: model.items.filter(hasReference).length,
     neverActing: agenticScore(model.items, { ...rule, threshold: Infinity })?.score,
     interval: statistics?.intervals[model.key]?.[step],
@@ -43,6 +47,22 @@ export function headline(ranking, { summary }) {
   return `Too close to call between ${close.length > 1 ? `${close.length + 1} models` : `${modelName(first.key)} and ${modelName(close[0].key)}`}`;
 }
 
+/** A warning where the first place would mislead: another model acts more often, and errs no more when it does. @param {Ranking} ranking */
+export function firstPlaceWarning([first, ...others]) {
+  const error = (/** @type {Ranking[number]} */ { wrong, acted }) => wrong / acted;
+  const [better] = others
+    .filter((other) => other.acted > first.acted && error(other) <= error(first))
+    .sort((a, b) => b.acted - a.acted);
+  if (!better) return null;
+  return notice(
+    "warning",
+    h("strong", "The highest score is not the most useful model here. "),
+    `${modelName(better.key)} acts on ${better.acted} answers to the ${first.acted} of ${modelName(first.key)}, `,
+    `and is wrong on ${percent(error(better))} of them against ${percent(error(first))}. `,
+    "The score also rewards deferring and speed.",
+  );
+}
+
 /** @param {Ranking} ranking */
 export const rankingList = (ranking) => h("ol.ranking", ranking.map(standing));
 
@@ -55,7 +75,7 @@ function partNames() {
 }
 
 /** @param {Ranking[number]} model @param {number} place */
-function standing({ key, score, interval, close, acted, asked, neverActing }, place) {
+function standing({ key, score, interval, close, acted, wrong, asked, neverActing }, place) {
   const name = h("span.standing-name", modelLabel(key), close && h("span.badge", "Too close to call"));
   if (!score) return h("li", h("div.standing", name, h("span.note", "No score: it answered nothing")));
   const figure = h(
@@ -80,7 +100,7 @@ function standing({ key, score, interval, close, acted, asked, neverActing }, pl
     h("div.standing", h("span.place", place + 1), name, figure),
     h(
       "p.note.standing-note",
-      `Acts on ${acted} of ${asked} answers. Never acting would score ${number(neverActing, 1)}.`,
+      `Acts on ${acted} of ${asked} answers${acted ? `, and is wrong on ${wrong} of those` : ""}. Never acting would score ${number(neverActing, 1)}.`,
     ),
     place === 0 && partNames(),
     h("div.parts", parts),

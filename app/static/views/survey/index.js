@@ -12,7 +12,7 @@ import { card, pageHeader, table } from "../../ui/layout.js";
 import { surveyForm } from "./form.js";
 import { surveyName, surveyResult } from "./result.js";
 
-/** @typedef {import("./result.js").Manifest & {id: string}} Listed */
+/** @import { ListedSurvey } from "../../lib/server-types.js" */
 
 await loadStyles(new URL("./survey.css", import.meta.url));
 
@@ -35,7 +35,7 @@ export async function render({ query, signal }) {
     fill(history, stored.length > 0 && historyCard(stored, discard));
   }
 
-  /** @param {Listed} survey */
+  /** @param {ListedSurvey} survey */
   async function discard(survey) {
     if (!(await confirmDialog("Delete this survey?", `${surveyName(survey)} goes, with its tables.`, "Delete"))) return;
     try {
@@ -52,9 +52,9 @@ export async function render({ query, signal }) {
   return h("div.stack", pageHeader("Survey", LEDE), form, result, problem, history);
 }
 
-/** @param {Listed[]} stored @param {(survey: Listed) => void} onDelete */
+/** @param {ListedSurvey[]} stored @param {(survey: ListedSurvey) => void} onDelete */
 function historyCard(stored, onDelete) {
-  /** @type {import("../../ui/layout.js").Column<Listed>[]} */
+  /** @type {import("../../ui/layout.js").Column<ListedSurvey>[]} */
   const columns = [
     { label: "Survey", cell: (one) => h("a.link", { href: href("survey", { bundle: one.id }) }, surveyName(one)) },
     { label: "When", cell: ({ time }) => dateTime(time) },

@@ -7,18 +7,13 @@ import { notice } from "../../ui/feedback.js";
 import { icon } from "../../ui/icons.js";
 import { card, scroller } from "../../ui/layout.js";
 
-/**
- * @typedef {{name?: string, time: string, scenario_source: string, personas: object,
- *   models: Record<string, {name: string}>, failures: Record<string, string>}} Manifest
- * @typedef {{mean: number, sd: number | null, answer: number}} Valuation
- * @typedef {{id: string, manifest: Manifest, personas: string[], labels: string[][], models: Record<string, Valuation[][]>}} Shown
- */
+/** @import { HeatCell, ShownSurvey, SurveyManifest } from "../../lib/server-types.js" */
 
-/** @param {Manifest} manifest */
+/** @param {SurveyManifest} manifest */
 export const surveyName = ({ name, personas, scenario_source }) =>
   name || `${plural(Object.keys(personas).length, "persona")}, ${scenario_source}`;
 
-/** @param {Shown} shown */
+/** @param {ShownSurvey} shown */
 export function surveyResult({ id, manifest, personas, labels, models }) {
   registerModels(Object.entries(manifest.models).map(([key, { name }]) => ({ key, name })));
   const names = personas.map((name) => name.replace(/^persona_/, ""));
@@ -64,7 +59,7 @@ function headings(labels) {
   });
 }
 
-/** @param {Valuation} valuation @param {number} share of the scale @param {string[]} place */
+/** @param {HeatCell} valuation @param {number} share of the scale @param {string[]} place */
 function cell({ mean, sd, answer }, share, place) {
   const spread = sd === null ? "" : ` ± ${number(sd, 2)}`;
   const title = `${place.join(", ")}: ${number(mean, 2)}${spread}, most probably ${number(answer)}`;

@@ -8,7 +8,7 @@ await loadStyles(new URL("./brief.css", import.meta.url));
 
 /** @typedef {{lines: string[], figures: Record<string, any>, citations: Record<string, string>}} Report */
 /**
- * @typedef {import("../types.js").Observation & {request: string, reports: Record<string, Report>, summarized: boolean,
+ * @typedef {import("../../../lib/server-types.js").Observation & {request: string, reports: Record<string, Report>, summarized: boolean,
  *   filled_in: string[], needed: string[] | null}} Seen
  */
 

@@ -6,7 +6,7 @@ import { number, percent, signed } from "../../../lib/format.js";
 await loadStyles(new URL("./pipeline.css", import.meta.url));
 
 /**
- * @typedef {import("../types.js").Observation & {accuracy: number, precision: number, recall: number, scaling: boolean,
+ * @typedef {import("../../../lib/server-types.js").Observation & {accuracy: number, precision: number, recall: number, scaling: boolean,
  *   feature_count: number, test_split: number, model_type: string}} Seen
  */
 /** @typedef {{name: string, turn: (seen: Seen) => number, text: (seen: Seen) => string, good: [number, number], ticks: number}} Dial */

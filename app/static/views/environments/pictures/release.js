@@ -7,7 +7,7 @@ import { icon } from "../../../ui/icons.js";
 await loadStyles(new URL("./release.css", import.meta.url));
 
 /**
- * @typedef {import("../types.js").Observation & {document_index: string[], documents: Record<string, string>,
+ * @typedef {import("../../../lib/server-types.js").Observation & {document_index: string[], documents: Record<string, string>,
  *   package: Record<string, string | null>, unset: string[], critical_gaps: string[]}} Seen
  */
 
