@@ -7,6 +7,7 @@ import re
 from contextlib import contextmanager
 from urllib.parse import urlencode
 
+import httpx
 import pytest
 from playwright.sync_api import expect
 
@@ -199,4 +200,19 @@ def test_a_cancelled_play_shows_its_own_settings_and_resumes_past_a_lost_poll(pa
         page.goto("/#/setup")
     jobs(page).get_by_role("link", name="See the result").click()
     expect(page.locator(".headline")).to_contain_text("The oracle scores 1.00")
+    expect(jobs(page)).to_be_hidden()
+
+
+def test_a_job_that_another_program_starts_shows_in_the_frame_and_can_be_cancelled(page, crowd):
+    page.goto("/#/setup")
+    expect(page.get_by_role("article").first).to_be_visible()
+    with slow_held(crowd):
+        httpx.post(f"{crowd[1]}/api/surveys", json={"models": ["slow"]}).raise_for_status()
+        page.evaluate("dispatchEvent(new Event('focus'))")  # as on coming back from a terminal
+        expect(jobs(page)).to_contain_text("Survey, started elsewhere")
+        page.reload()
+        jobs(page).get_by_role("button", name="Cancel").click()
+        expect(jobs(page)).to_contain_text("Cancelling")
+    expect(jobs(page)).to_contain_text("Cancelled")
+    jobs(page).get_by_role("button", name="Dismiss").click()
     expect(jobs(page)).to_be_hidden()

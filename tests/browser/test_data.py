@@ -82,3 +82,14 @@ def test_a_file_that_cannot_be_read_yet_offers_the_choices_that_mend_it(page):
     page.get_by_label("Keep marks such as n/a as labels").check()
     expect(page.get_by_text("3 rows, 3 with labels")).to_be_visible()
     expect(page.get_by_text("--")).to_have_count(0)
+
+
+def test_a_slow_file_does_not_replace_the_one_chosen_after_it(page):
+    page.route("**/api/uploads?name=slow.csv", lambda _: None)  # never answered
+    with page.expect_request("**/api/uploads?name=slow.csv"):
+        choose(page, "slow.csv", as_csv(TICKETS))
+    with page.expect_event("requestfailed") as given_up:
+        page.get_by_role("button", name="Use the demos").click()
+    assert given_up.value.url.endswith("slow.csv")
+    expect(page.get_by_role("heading", name="The built-in demos")).to_be_visible()
+    expect(page.get_by_role("alert")).to_have_count(0)

@@ -35,9 +35,10 @@ def test_a_job_from_a_file_to_its_run(page, tmp_path):
     page.reload()
     press("ArrowLeft")
     expect(row).to_have_text(first)
-    with dropped(page, "**/skip"):
-        page.keyboard.press("ArrowRight")
+    with dropped(page, "**/label"):
+        page.keyboard.type("shi\n")
     expect(page.get_by_role("alert").filter(has_text="Check that it is still running")).to_be_visible()
+    expect(page.get_by_role("listbox").get_by_role("option")).to_have_count(150)  # the search is over
     assert press("ArrowRight") == first
     assert (accessibility_faults(page), scrolls_sideways(page)) == ([], False)
 
@@ -56,7 +57,14 @@ def test_a_job_from_a_file_to_its_run(page, tmp_path):
             press(str(list(TOPICS).index(topic_of(shown())) + 1))
 
     give(6)
-    page.get_by_role("button", name="Prove").click()
+    # A poll redraws the panel while the button is held down.
+    page.get_by_role("button", name="Prove").hover()
+    page.mouse.down()
+    figures = page.locator(".label-desk .stats").element_handle()
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    figures.wait_for_element_state("hidden")
+    page.get_by_role("button", name="Prove").hover()
+    page.mouse.up()
     page.get_by_label("Mistakes you can accept").select_option("0.2")
     page.get_by_role("button", name="Start the proof").click()
     expect(page.get_by_text("Certified so far")).to_be_visible()

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -119,3 +120,19 @@ def test_on_a_space_the_hubs_headers_go_with_a_post(browser):
         page.route("**/*", answer)
         page.goto("https://huggingface.co/")
         assert page.frame_locator("iframe").get_by_text("token:").inner_text() == "token: visitor"
+
+
+def test_the_labs_sentences_lose_their_flags_and_show_commands_as_code(call):
+    shown = "m.prose(x).map((part) => part.outerHTML ?? part).join('')"
+    assert call("ui/feedback.js", shown, "Pick one (--sheet), or `run` it.") == "Pick one, or <code>run</code> it."
+
+
+@pytest.mark.parametrize(
+    ("second", "warned"), [((40, 11), True), ((40, 20), False), ((11, 0), False), ((0, 0), False)], ids=str
+)
+def test_a_first_place_is_questioned_when_another_model_acts_more_with_no_more_error(call, second, warned):
+    ranking = [{"key": "shy", "acted": 11, "wrong": 4}, {"key": "bold", "acted": second[0], "wrong": second[1]}]
+    text = call("views/scoreboard/ranking.js", "m.firstPlaceWarning(x)?.textContent ?? ''", ranking)
+    assert (
+        bool(re.search(r"bold ranks below shy.*\(40 against 11\).*\(28% against 36%\)", text)) == bool(text) == warned
+    )

@@ -6,7 +6,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from support.browser import MARKUP, PHONE, accessibility_faults, refused, scrolls_sideways
+from support.browser import MARKUP, PHONE, accessibility_faults, dropped, refused, scrolls_sideways
 from support.helpdesk import DESCRIBED, tickets, write_csv
 from support.server import wait_until
 
@@ -48,6 +48,9 @@ def test_deploy_this_means_the_one_model_and_a_second_time_offers_replacing(page
     page.get_by_role("button", name="Deploy this").click()
     expect(page.get_by_label("Policy name")).to_be_focused()
     page.get_by_label("Policy name").fill("Triage")
+    page.reload()
+    page.get_by_role("button", name="Deploy this").click()
+    expect(page.get_by_label("Policy name")).to_be_focused()
     page.keyboard.press("Enter")
     expect(page.get_by_role("group", name="Python code for triage")).to_contain_text('decisionlab.policy("triage")')
     [policy] = http.get("/api/policies").json()
@@ -92,6 +95,10 @@ def test_a_policy_is_applied_audited_stopped_resumed_moved_and_deleted(page, htt
     page.keyboard.press("1")
     expect(page.get_by_role("group", name="The row")).to_contain_text(f"{MARKUP} 6")
     page.keyboard.press("ArrowLeft")
+    expect(page.get_by_role("group", name="The row")).to_contain_text(f"{MARKUP} 7")
+    with dropped(page, "**/audits"):  # the key that follows must count, and not this one
+        page.keyboard.press("1")
+    expect(page.get_by_role("alert")).to_contain_text("The lab does not answer")
     for number in range(7, 0, -1):
         expect(page.get_by_role("group", name="The row")).to_contain_text(f"{MARKUP} {number}")
         page.keyboard.press("2")

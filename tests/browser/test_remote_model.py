@@ -1,5 +1,6 @@
 """A local model beside a remote one that limits its rate, is slow, or is down."""
 
+import re
 import threading
 
 import pytest
@@ -89,3 +90,27 @@ def test_a_remote_model_is_asked_only_with_consent_and_its_delays_show(page, far
     page.get_by_role("button", name="Run", exact=True).click()
     dialog.get_by_role("button", name="Send and run").click()
     expect(page.get_by_text("far failed on 2 of 2 answers").first).to_be_visible()
+
+
+def test_a_survey_and_a_play_say_how_many_calls_they_send(page, far):
+    dialog, run = page.get_by_role("dialog"), page.get_by_role("button", name="Run the survey")
+    page.goto("/#/survey")
+    page.get_by_role("checkbox", name="data leaves this machine").check()
+    run.click()
+    expect(dialog).to_contain_text("This sends 60 calls to 127.0.0.1")
+    dialog.get_by_role("button", name="Cancel").click()
+    expect(run).to_be_enabled()
+    assert not [request for request in far.requests if "token" in str(request.body)]
+    run.click()
+    dialog.get_by_role("button", name="Send and run").click()
+    expect(page.locator(".heat-map")).to_have_count(2)
+    assert sum("token" in str(request.body) for request in far.requests) == 60
+
+    answering = threading.Event()
+    far.respond = lambda request: answering.wait(120) and jev(request)
+    page.goto("/#/environments?env=debugml")
+    page.get_by_label("Seeds").fill("1")
+    page.get_by_role("button", name="Play", exact=True).click()
+    expect(page.locator(".notice")).to_have_text(re.compile(r"This sends at most \d+ calls to 127\.0\.0\.1"))
+    answering.set()
+    expect(page.locator(".headline")).to_contain_text("The oracle scores 1.00")

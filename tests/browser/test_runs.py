@@ -13,6 +13,20 @@ from support.tickets import ticket_rows, write_tickets
 VERDICT = re.compile(r"Use .*alpha.* it handles 80% on its own and is wrong on at most 5% of those")
 
 
+def broken_words(locator):
+    """The words that start on one line and end on another."""
+    return locator.evaluate("""(element) => {
+        const [texts, range, broken] = [document.createTreeWalker(element, NodeFilter.SHOW_TEXT), new Range(), []];
+        while (texts.nextNode())
+            for (const { 0: word, index } of texts.currentNode.data.matchAll(/[a-z0-9]+/gi)) {
+                range.setStart(texts.currentNode, index);
+                range.setEnd(texts.currentNode, index + word.length);
+                if (range.getClientRects().length > 1) broken.push(word);
+            }
+        return broken;
+    }""")
+
+
 def choose(page, path):
     page.goto("/#/data")
     page.locator(".drop-zone input").set_input_files(path)
@@ -148,8 +162,8 @@ def test_a_confident_mistake_opens_as_the_certificate_judges_it_and_can_be_edite
     threshold = httpx.get(f"{lab_url}/api/runs/{run_id}").json()["verdict"]["threshold"]
     page.set_viewport_size(PHONE)
     page.goto(f"/#/runs/{run_id}")
-    mixed_up = page.get_by_role("group", name="Commonest mistakes").get_by_role("rowheader").first
-    assert mixed_up.evaluate("(cell) => cell.offsetHeight < 2.5 * parseFloat(getComputedStyle(cell).lineHeight)")
+    for table in ("Commonest mistakes", "By label"):
+        assert broken_words(page.get_by_role("group", name=table).get_by_role("rowheader").first) == []
     worst = page.get_by_role("group", name="By label").get_by_role("row").nth(1)
     expect(worst.locator("th, td")).to_have_text([labels[1], "5", "480%", "5100%", "120%"])
     assert not scrolls_sideways(page)

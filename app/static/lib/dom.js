@@ -66,6 +66,9 @@ function refocus(element, control) {
   nearby?.focus({ preventScroll: true });
 }
 
+/** Text that may wrap after an underscore, as labels and model keys need to. @param {string} text @returns {Child} */
+export const wrappable = (text) => text.split(/(?<=_)/).map((word, at) => [at > 0 && h("wbr"), word]);
+
 let lastId = 0;
 
 /** An id for tying a label or a description to its element. */

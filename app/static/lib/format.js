@@ -87,8 +87,12 @@ export const sentenceCase = (name) => name.charAt(0).toUpperCase() + name.slice(
 /** "A, B and C". @param {string[]} items */
 export const list = (items) => new Intl.ListFormat("en-GB").format(items);
 
-/** @param {string | number} when ISO text, or seconds since 1970 */
+/** It may wrap only between the day and the time. @param {string | number} when ISO text, or seconds since 1970 */
 export function dateTime(when) {
   const date = new Date(typeof when === "number" ? when * 1000 : when);
-  return date.toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+  const parts = [
+    date.toLocaleString(undefined, { dateStyle: "medium" }),
+    date.toLocaleString(undefined, { timeStyle: "short" }),
+  ];
+  return parts.map((part) => part.replaceAll(" ", "\u00a0")).join(", ");
 }

@@ -1,6 +1,6 @@
 /** One name, colour and marker shape a model, everywhere. The shape tells models apart where colour cannot. */
 
-import { h, svg } from "./dom.js";
+import { h, svg, wrappable } from "./dom.js";
 
 const COLOURS = 9; // .m0 to .m8 in base.css
 
@@ -53,9 +53,5 @@ export function modelMarker(key, x = 0, y = 0, size = 1) {
 export const modelSwatch = (key) =>
   svg("svg.swatch", { viewBox: "-6 -6 12 12", "aria-hidden": true }, modelMarker(key));
 
-/** Marker and name. A name such as messages_taught may wrap after an underscore. @param {string} key */
-export function modelLabel(key) {
-  const words = modelName(key).split(/(?<=_)/);
-  const name = words.map((word, at) => [at > 0 && h("wbr"), word]);
-  return h("span.model", modelSwatch(key), h("span.model-name", name));
-}
+/** Marker and name. @param {string} key */
+export const modelLabel = (key) => h("span.model", modelSwatch(key), h("span.model-name", wrappable(modelName(key))));

@@ -18,7 +18,7 @@ export const policyPath = (name, route = "") => `/api/policies/${encodeURICompon
 /** @param {Rule} rule */
 export function ruleView({ scope, questions, steps, coverage }) {
   const asked = scope === "pooled" ? `A mix of ${plural(questions.length, "question")}` : questions[0].name;
-  return h("div.row", h("code", asked), chainLabel(steps), h("span.note", `handles ${percent(coverage)}`));
+  return h("div.row", h("code", asked), chainLabel(steps), h("span.note", `(${percent(coverage)} need no person)`));
 }
 
 /** @param {DescribedPolicy} policy */

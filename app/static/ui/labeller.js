@@ -1,6 +1,6 @@
 /** One row and its options. One key labels it; typing finds an option among many. */
 
-import { fill, h, loadStyles, uniqueId } from "../lib/dom.js";
+import { fill, h, loadStyles, uniqueId, wrappable } from "../lib/dom.js";
 import { asText, isObject } from "../lib/json.js";
 import { button } from "./controls.js";
 
@@ -91,7 +91,7 @@ export function labeller({ onLabel, onSkip, onUndo, signal }) {
         "div",
         { id: uniqueId(), role: "option", title: option.description || null, onclick: () => choose(option.key) },
         keys.has(option) && keyCap(keys.get(option) ?? ""),
-        h("span", option.label),
+        h("span", wrappable(option.label)),
       );
     fill(list, listed.map(draw));
     list.hidden = !listed.length;

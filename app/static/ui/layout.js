@@ -1,6 +1,6 @@
 /** The blocks that views are made of. */
 
-import { fill, h } from "../lib/dom.js";
+import { fill, h, wrappable } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { button } from "./controls.js";
 
@@ -42,7 +42,8 @@ export function table(label, columns, rows) {
   const heads = columns.map((column) => h("th", { scope: "col", class: column.numeric && "num" }, column.label));
   const body = rows.map((row, index) => {
     const cells = columns.map(({ cell, numeric }, at) => {
-      return h(at ? "td" : "th", { scope: at ? null : "row", class: numeric && "num" }, cell(row, index));
+      const content = [cell(row, index)].flat().map((part) => (typeof part === "string" ? wrappable(part) : part));
+      return h(at ? "td" : "th", { scope: at ? null : "row", class: numeric && "num" }, content);
     });
     return h("tr", cells);
   });

@@ -1,6 +1,6 @@
 /** For every option, a probability bar a model. */
 
-import { h } from "../lib/dom.js";
+import { h, wrappable } from "../lib/dom.js";
 import { percent } from "../lib/format.js";
 import { modelClass, modelName, modelSwatch } from "../lib/models.js";
 import { icon } from "./icons.js";
@@ -41,7 +41,7 @@ export function probabilityBars(options, series, { reference, referenceLabel = "
 function optionRow({ key, label = key, description }, series, referenceLabel) {
   const name = h(
     "div.option-name",
-    h("span", label),
+    h("span", wrappable(label)),
     referenceLabel && h("span.badge.good", icon("check"), referenceLabel),
   );
   return h(

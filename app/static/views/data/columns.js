@@ -1,6 +1,6 @@
 /** Which columns hold the text and the labels: the menus, the lab's question where it cannot tell, and some rows. */
 
-import { h } from "../../lib/dom.js";
+import { h, wrappable } from "../../lib/dom.js";
 import { list } from "../../lib/format.js";
 import { button, field, select } from "../../ui/controls.js";
 import { badge, notice } from "../../ui/feedback.js";
@@ -96,7 +96,7 @@ export function sampleTable({ columns, sample, text_columns, label_columns, tag_
   const cells = [...used, ...others].map(({ name, cells }) => ({
     label: [name, " ", role(name) && badge(role(name), ["text", "label"].includes(role(name)) ? "info" : "")],
     cell: (/** @type {number} */ _, /** @type {number} */ at) =>
-      h("span.sample-cell", { class: role(name) || "muted" }, cells[at]),
+      h("span.sample-cell", { class: role(name) || "muted" }, wrappable(cells[at])),
   }));
   return table(
     "Some rows",

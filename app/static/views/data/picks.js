@@ -1,6 +1,6 @@
 /** Any number of items from a list that may be long: a menu that adds one, and the chosen ones, each removable. */
 
-import { h } from "../../lib/dom.js";
+import { h, wrappable } from "../../lib/dom.js";
 import { iconButton, select } from "../../ui/controls.js";
 
 /** @import { Child } from "../../lib/dom.js" */
@@ -17,7 +17,7 @@ export function picked(items, onRemove, beside) {
   const rows = items.map((item) =>
     h(
       "li",
-      h("span", item),
+      h("span", wrappable(item)),
       beside?.(item),
       iconButton("cross", `Remove ${item}`, () => onRemove(item)),
     ),

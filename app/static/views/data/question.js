@@ -1,7 +1,7 @@
 /** The questions that the models are asked: a form for their wording, and JSON for anything more. */
 
 import { optionsOf } from "../../lib/decisions.js";
-import { h } from "../../lib/dom.js";
+import { h, wrappable } from "../../lib/dom.js";
 import { number } from "../../lib/format.js";
 import { asText, ordered } from "../../lib/json.js";
 import { field } from "../../ui/controls.js";
@@ -61,7 +61,7 @@ function describing(name, question, counts, publish) {
     return h("input", { value: description, placeholder: "What it means", "aria-label": about });
   });
   const rows = options.map(({ key, label }, at) =>
-    h("li", h("span", label, " ", counts && h("span.note.num", number(counts[key] ?? 0))), inputs[at]),
+    h("li", h("span", wrappable(label), " ", counts && h("span.note.num", number(counts[key] ?? 0))), inputs[at]),
   );
 
   /** @param {Event} event */

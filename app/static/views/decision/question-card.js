@@ -1,7 +1,7 @@
 /** The verdicts on one question: each model's answer, whether it acts, and the probabilities behind it. */
 
 import { acts, meanLevel, optionsOf } from "../../lib/decisions.js";
-import { fill, h } from "../../lib/dom.js";
+import { fill, h, wrappable } from "../../lib/dom.js";
 import { confidence, milliseconds, threshold } from "../../lib/format.js";
 import { asText } from "../../lib/json.js";
 import { modelClass, modelLabel } from "../../lib/models.js";
@@ -103,7 +103,7 @@ function answerRow({ key, result, answer, certified }, question, reference) {
     model,
     h(
       "td",
-      answerText([label, mean], reference === undefined ? null : answer.choice === reference),
+      answerText([label && wrappable(label), mean], reference === undefined ? null : answer.choice === reference),
       flagNotes(answer.flags),
     ),
     h("td", meter(answer[(certified ?? rule).measure], tick), basis && h("span.note.level", basis)),

@@ -60,7 +60,7 @@ export function questionsEditor(id, current, action, save) {
     const isFixed = options.length > 0;
     const kind = select(TYPES, type, (type) => Object.assign(question, { type }) && redraw(), { disabled: isFixed });
     const hint = type === "score" ? "One a line, lowest first." : "One a line. A description may follow a colon.";
-    const more = bound(question, "added", h("textarea", { rows: isFixed ? 2 : 8, spellcheck: "false" }));
+    const more = bound(question, "added", h("textarea", { rows: isFixed ? 2 : 12, wrap: "off", spellcheck: "false" }));
     return h(
       "div.stack",
       h(

@@ -10,32 +10,39 @@ import { card, stat } from "../../ui/layout.js";
 import { modelPicker } from "../../ui/model-picker.js";
 import { addMenu, picked, without } from "../data/picks.js";
 
+/** @import { Child } from "../../lib/dom.js" */
 /** @import { JobView, Quality, QuestionProof } from "../../lib/server-types.js" */
 /** @typedef {{prove: () => void, teach: () => void, finish: (event: MouseEvent) => void}} Actions */
+/** @typedef {{title: string, note: string, figures: Child, buttons: Child}} Content */
 
 /** The chart is kept between labels, so that it does not flicker. @param {Actions} actions */
 export function progressPanel(actions) {
-  const element = h("div");
+  const [title, note, figures, buttons] = [h("span"), h("span"), h("div.stack"), h("div.row")];
   /** @type {Quality[]} */
   let curve = [];
   const chart = responsive((width) => learningCurve(curve, width));
   return {
-    element,
+    element: card({ title, note }, figures, buttons),
     /** @param {JobView} view */
     show(view) {
       curve = view.curve;
       chart.redraw();
-      fill(element, view.phase === "prove" ? proving(view, actions) : teaching(view, chart, actions));
+      const content = view.phase === "prove" ? proving(view, actions) : teaching(view, chart, actions);
+      fill(title, content.title);
+      fill(note, content.note);
+      fill(figures, content.figures);
+      // A button that a poll replaced while it was held down would lose its click.
+      const next = h("div", content.buttons);
+      if (next.innerHTML !== buttons.innerHTML) fill(buttons, [...next.childNodes]);
     },
   };
 }
 
-/** @param {JobView} view @param {Node} chart @param {Actions} actions */
+/** @param {JobView} view @param {Node} chart @param {Actions} actions @returns {Content} */
 function teaching({ curve, enough, labels_used, from_file, certified_earlier, proofs }, chart, { prove, finish }) {
   const latest = curve.at(-1);
   const changed = latest?.changed != null && `Your latest labels changed ${percent(latest.changed, 1)} of its answers.`;
-  return card(
-    { title: "Teach", note: "The lab picks the rows that teach most. Enter takes its suggestion." },
+  const figures = [
     h(
       "div.stats",
       stat("Labels", number(labels_used), from_file > 0 && `and ${number(from_file)} from the file`),
@@ -46,12 +53,17 @@ function teaching({ curve, enough, labels_used, from_file, certified_earlier, pr
       ? notice("good", h("p", "More teaching no longer pays. ", changed))
       : h("p.note", changed && `${changed} `, "Teaching still pays."),
     proofs > 0 && h("p.note", `Earlier proofs of these options certified ${percent(certified_earlier)}.`),
-    h(
-      "div.row",
-      button("Prove", prove, { class: enough && "primary" }),
-      certified_earlier > 0 && button("Finish", finish),
-    ),
-  );
+  ];
+  const buttons = [
+    button("Prove", prove, { class: enough && "primary" }),
+    certified_earlier > 0 && button("Finish", finish),
+  ];
+  return {
+    title: "Teach",
+    note: "The lab picks the rows that teach most. Enter takes its suggestion.",
+    figures,
+    buttons,
+  };
 }
 
 /** @param {Quality[]} curve @param {number} width */
@@ -64,13 +76,12 @@ function learningCurve(curve, width) {
   );
 }
 
-/** @param {JobView} view @param {Actions} actions */
+/** @param {JobView} view @param {Actions} actions @returns {Content} */
 function proving({ proof, terms, certified_earlier, next, working }, { teach, finish }) {
   const isCertified = certified_earlier > 0 || proof?.questions.some(({ coverage }) => coverage > 0);
   const isOver = !next && !working;
   const note = `Random rows, with no suggestions. Stop when you like: what is certified is wrong on at most ${exactPercent(terms.max_error)}, with ${exactPercent(terms.level)} confidence.`;
-  return card(
-    { title: "Prove", note },
+  const figures = [
     proof?.questions.map((one) => certified(one, proof.questions.length > 1)),
     proof &&
       h(
@@ -80,12 +91,12 @@ function proving({ proof, terms, certified_earlier, next, working }, { teach, fi
       ),
     certified_earlier > 0 &&
       h("p.note", `An earlier proof certified ${percent(certified_earlier)}. The better one is used.`),
-    h(
-      "div.row",
-      (isCertified || isOver) && proof && button("Finish", finish, { class: isCertified && "primary" }),
-      button("Teach more", teach, { class: isOver && !isCertified && "primary" }),
-    ),
-  );
+  ];
+  const buttons = [
+    (isCertified || isOver) && proof && button("Finish", finish, { class: isCertified && "primary" }),
+    button("Teach more", teach, { class: isOver && !isCertified && "primary" }),
+  ];
+  return { title: "Prove", note, figures, buttons };
 }
 
 /** @param {QuestionProof} proof @param {boolean} isOneOfSeveral */
@@ -141,7 +152,7 @@ export function proofDialog({ terms, questions, proofs, fewest }, start) {
     { title: "Prove the model", note: ["It is frozen as it is now, and these terms with it.", again] },
     field("Mistakes you can accept", bound),
     protections,
-    h("div.field", h("p.note", "Other models to prove beside it. Each makes the proof longer."), picker.element),
+    h("div.field", picker.element, h("p.note", "Any that you tick are proved beside it. Each makes the proof longer.")),
     problem,
     h("div.row.end", button("Start the proof", submit, { class: "primary", autofocus: true })),
   );

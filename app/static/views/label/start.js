@@ -1,7 +1,7 @@
 /** Starting a job on a file, and the jobs that can be taken up again. */
 
 import { get, isAbort, newestOnly, post, remove } from "../../lib/api.js";
-import { fill, h } from "../../lib/dom.js";
+import { fill, h, wrappable } from "../../lib/dom.js";
 import { Draft } from "../../lib/drafts.js";
 import { dateTime, number, plural } from "../../lib/format.js";
 import { href, navigate, redraw, setQuery } from "../../lib/router.js";
@@ -115,7 +115,7 @@ function jobList(jobs) {
   const listed = table(
     "Jobs",
     [
-      { label: "File", cell: ({ id, name }) => h("a", { href: href(["label", id]) }, name) },
+      { label: "File", cell: ({ id, name }) => h("a", { href: href(["label", id]) }, wrappable(name)) },
       { label: "Started", cell: ({ created }) => dateTime(created) },
       { label: "Rows", cell: ({ rows }) => number(rows), numeric: true },
       { label: "Result", cell: ({ run_id }) => run_id && h("a", { href: href(["runs", run_id]) }, "Its run") },

@@ -19,12 +19,13 @@ export async function renewCard(policy, signal) {
   /** @type {Renewal} */
   const { job_id, run_id, sentence } = await get(policyPath(policy.name, "renewal"), { signal });
   const note = "Teach a new model on what was collected, prove it on fresh calls, and deploy it as the next version.";
-  const start = [h("p.muted", prose(sentence)), startForm(policy.name)];
-  if (!job_id) return card({ title: "Renew", note }, start);
+  const [kept, start] = [h("p.muted", prose(sentence)), startForm(policy.name)];
+  if (!job_id) return card({ title: "Renew", note }, kept, start);
   const carryOn = h("a.button.primary", { href: href(["label", job_id]) }, "Carry on labelling");
   return card(
     { title: "Renew", note },
     run_id ? comparison(policy.name, signal) : h("div.row", carryOn, h("span.muted", "A renewal is under way.")),
+    kept,
     disclosure("Start again", start),
   );
 }

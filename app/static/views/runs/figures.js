@@ -132,7 +132,10 @@ function glossary({ models }) {
     ["Confident mistakes", "Wrong answers that it would act on, at its certified thresholds."],
     ["One decision", "The median time of a case that is asked alone."],
     ["In batches", "Cases a second, when many are asked at once."],
-    ["Always deferred", "The model did not read it all, was not trained for the question, or gave no confidence."],
+    [
+      "Always deferred",
+      "The model did not read it all, found it unfamiliar, was not trained for the question, or gave no confidence.",
+    ],
   ];
   const terms = facts([...used.map(([, label, text]) => /** @type {[string, string]} */ ([label, text])), ...others]);
   return disclosure("What the columns mean", h("div.glossary", terms));

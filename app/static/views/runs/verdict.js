@@ -1,6 +1,6 @@
 /** The verdict: one sentence, a picture of who handles what, and the terms of its certificate. */
 
-import { h } from "../../lib/dom.js";
+import { h, wrappable } from "../../lib/dom.js";
 import { exactPercent, list, MISSING, number, percent, plural, threshold } from "../../lib/format.js";
 import { modelClass, modelLabel } from "../../lib/models.js";
 import { badge, notice, prose } from "../../ui/feedback.js";
@@ -25,7 +25,7 @@ export function verdictCard(report, verdict, { bound, resume, actions } = {}) {
     "section.card.verdict",
     h("div.row.between", h("h2", label), bound),
     incomplete && notice("warning", h("div.row.between", h("span", prose(incomplete)), resume)),
-    h("p.verdict-headline", { class: summary.length > 160 && "long" }, summary),
+    h("p.verdict-headline", { class: summary.length > 160 && "long" }, wrappable(summary)),
     next_step && parts.length < 2 && h("p.verdict-next", prose(next_step)),
     only?.model && [workload(only.coverage ?? 0, "on its own", only.model), figures(only, only.model, report.terms)],
     parts.length > 1 && [

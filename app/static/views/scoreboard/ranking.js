@@ -56,10 +56,10 @@ export function firstPlaceWarning([first, ...others]) {
   if (!better) return null;
   return notice(
     "warning",
-    h("strong", "The highest score is not the most useful model here. "),
-    `${modelName(better.key)} acts on ${better.acted} answers to the ${first.acted} of ${modelName(first.key)}, `,
-    `and is wrong on ${percent(error(better))} of them against ${percent(error(first))}. `,
-    "The score also rewards deferring and speed.",
+    h("strong", "The score also rewards deferring and speed. "),
+    `${modelName(better.key)} ranks below ${modelName(first.key)}, but acts on more answers `,
+    `(${better.acted} against ${first.acted}) and is wrong on no larger a share of them `,
+    `(${percent(error(better))} against ${percent(error(first))}).`,
   );
 }
 

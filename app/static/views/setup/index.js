@@ -2,7 +2,7 @@
 
 import { get, post } from "../../lib/api.js";
 import { fill, h, loadStyles } from "../../lib/dom.js";
-import { compact, duration, number } from "../../lib/format.js";
+import { compact, duration, milliseconds, number } from "../../lib/format.js";
 import { modelClass, modelLabel } from "../../lib/models.js";
 import { getStatus, refreshStatus, watchStatus } from "../../lib/status.js";
 import { confirmDeleting } from "../../panels/deleting.js";
@@ -82,7 +82,7 @@ function cardContent(key, card) {
     h(
       "div.model-card-head",
       h("div.row", h("h3", modelLabel(key)), statusBadge(card)),
-      h("p.note", h("code", key), " ", card.origin),
+      h("p.note", h("code", key), " ", card.origin !== key && card.origin),
       card.note && !card.remote && h("p.note", withCode(card.note)),
     ),
     card.remote && card.status !== "error" && notice("warning", withCode(card.note), " Its time includes the network."),
@@ -119,7 +119,7 @@ function readyBody(card) {
       ["Engine", card.engine],
       ["Precision", card.precision],
       ["Drift from fp32", card.drift != null && number(card.drift, 4)],
-      ["Load time", card.load_seconds != null && `${number(card.load_seconds, 1)} s`],
+      ["Load time", card.load_seconds != null && milliseconds(card.load_seconds * 1000)],
     ]),
     facts([["How it defines confidence", card.confidence]]),
     card.engine_note && facts([["About this engine", withCode(card.engine_note)]]),

@@ -1,15 +1,15 @@
 /** What to survey: the models, a name, and the user's own personas and scenarios. */
 
-import { post } from "../../lib/api.js";
+import { isAbort, post } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { Draft } from "../../lib/drafts.js";
 import { bytes } from "../../lib/format.js";
 import { href } from "../../lib/router.js";
-import { checkbox, field, iconButton } from "../../ui/controls.js";
+import { checkbox, field, iconButton, setBusy } from "../../ui/controls.js";
 import { errorNotice, notice } from "../../ui/feedback.js";
 import { jobPanel } from "../../ui/job.js";
 import { card, disclosure } from "../../ui/layout.js";
-import { modelPicker } from "../../ui/model-picker.js";
+import { maySend, modelPicker } from "../../ui/model-picker.js";
 import { offerUndo } from "../../ui/toast.js";
 
 /** @typedef {{name: string, base64: string} | null} Chosen a file's bytes, which the lab decodes like any other file's */
@@ -30,17 +30,22 @@ export function surveyForm(bodyLimit, onDone, signal) {
       result ? onDone(result.id) : fill(job.element, notice("info", "Cancelled. Nothing was saved.")),
   });
 
-  async function request() {
-    const body = { ...draft.value, models: picker.selected() };
-    if (!body.models.length && !body.mock) throw new Error("Tick at least one model that is ready.");
-    if (JSON.stringify(body).length > bodyLimit)
-      throw new Error(`The personas and scenarios are too large. Together they may have ${bytes(bodyLimit * 0.74)}.`);
-    return post("/api/surveys", body);
-  }
-  const onsubmit = (/** @type {Event} */ event) => {
+  /** @param {Event} event */
+  async function onsubmit(event) {
     event.preventDefault();
-    job.start(request(), `Survey${draft.value.name && `: ${draft.value.name}`}`, href("survey"));
-  };
+    const body = { ...draft.value, models: picker.selected() };
+    try {
+      if (!body.models.length && !body.mock) throw new Error("Tick at least one model that is ready.");
+      if (JSON.stringify(body).length > bodyLimit)
+        throw new Error(`The personas and scenarios are too large. Together they may have ${bytes(bodyLimit * 0.74)}.`);
+      setBusy(start, true);
+      if (await maySend("/api/surveys/plan", body, signal))
+        await job.start(post("/api/surveys", body), `Survey${body.name && `: ${body.name}`}`, href("survey"));
+    } catch (error) {
+      if (!isAbort(error)) fill(job.element, errorNotice(error));
+    }
+    setBusy(start, false);
+  }
 
   const { mock, personas, scenarios } = draft.value;
   const own = disclosure(
