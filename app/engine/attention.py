@@ -2,8 +2,9 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import cache
+from typing import Protocol
 
 import torch
 from torch import Tensor
@@ -17,6 +18,10 @@ LANES = 16  # softmax is twice as fast on rows that fill whole vectors
 MOST_SCORES = 2**23  # held at once; torch's own kernel holds hardly any
 Rule = Callable[[Tensor, Tensor], Tensor]
 """Whether the columns that ask, [N, Q, 1], may see the columns asked, [N, 1, K]: [B or 1, N, Q or 1, K]."""
+Tables = tuple[Tensor, Tensor]
+"""DeBERTa's, [distances, H * D] with 0 in the middle: what a query meets by its key's distance, and the reverse."""
+Attend = Callable[[Tensor], Tensor]
+"""From each token's queries, keys and values to [T, H * D]."""
 
 _switching = threading.Lock()
 
@@ -25,13 +30,16 @@ class Blocks:
     """A batch as blocks of queries, each with its keys: whole sequences, or bands that skip the keys out of reach."""
 
     def __init__(self, tokens: Tokens, heads: int, rule: Rule | None = None, reach: int | None = None) -> None:
+        """A query sees the keys that `rule` allows, and that lie no more than `reach` columns away."""
         length = tokens.length
-        size, reach = (length, 0) if reach is None or length <= BAND + 2 * reach else (BAND, reach)
+        size, margin = (length, 0) if reach is None or length <= BAND + 2 * reach else (BAND, reach)
         starts = torch.arange(0, length, size)[:, None]
         asking = (starts + torch.arange(size)).clamp_(max=length - 1)
-        around = starts - reach + torch.arange(-(-(size + 2 * reach) // LANES) * LANES)
+        around = starts - margin + torch.arange(-(-(size + 2 * margin) // LANES) * LANES)
         asked = around.clamp(0, length - 1)
         allowed = (tokens.real[:, asked] & (asked == around))[:, :, None]
+        if reach is not None:
+            allowed = allowed & ((asking[:, :, None] - asked[:, None]).abs() <= reach)
         if rule is not None:
             allowed = allowed & rule(asking[:, :, None], asked[:, None])
         self._bias = None if allowed.all() else as_bias(allowed.flatten(0, 1))[None]
@@ -49,21 +57,14 @@ class Blocks:
         return attend(q, k, v, self._bias).flatten(0, 2).index_select(0, self._answers).view(len(qkv), -1)
 
 
-class Whole:
-    """Short sequences of one length, read where they lie."""
+class Fused(Protocol):
+    """Attention as one kernel over a batch's packed tokens."""
 
-    def __init__(self, tokens: Tokens, heads: int, rule: Rule | None = None, reach: int | None = None) -> None:
-        self._shape, self._bias = (tokens.count, tokens.length, 3, heads, -1), None
-        if rule is not None and (reach is None or tokens.length > reach + 1):
-            columns = torch.arange(tokens.length)
-            self._bias = as_bias(rule(columns[None, :, None], columns[None, None]))
+    def attend(self, qkv: Tensor, scale: float, turns: Tensor | None = None, tables: Tables | None = None) -> Tensor:
+        """From 3 * H * D numbers a token to [T, H * D].
 
-    def attend(self, qkv: Tensor, bias: Tensor | None = None, scale: float | None = 1.0) -> Tensor:
-        """From [T, 3 * H * D] to [T, H * D]. `bias` takes the place of the rule."""
-        q, k, v = qkv.view(self._shape).permute(2, 0, 3, 1, 4).unbind()
-        with _switching if _onednn_helps() else nullcontext():  # another thread's switch would change the last bit
-            attended = scaled_dot_product_attention(q, k, v, self._bias if bias is None else bias, scale=scale)
-        return attended.transpose(1, 2).reshape(qkv.shape[0], -1)
+        `turns` are RoPE's for queries and keys, [T, 2, 1, D / 2]. `tables` reach at least 4 columns further than L.
+        """
 
 
 def attend(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None) -> Tensor:
@@ -75,12 +76,6 @@ def attend(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None) -> Tensor:
         if bias is not None:
             scores += bias
         return torch.softmax(scores, -1, out=scores) @ v
-
-
-def multiply(a: Tensor, b: Tensor) -> Tensor:
-    """A batch of matrix products."""
-    with _on_onednn() if _onednn_helps() else nullcontext():
-        return torch.bmm(a, b)
 
 
 @contextmanager

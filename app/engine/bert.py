@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .attention import Whole
-from .groups import Group, groups, joined
+from .attention import Attend
 from .hardware import is_x86
 from .precision import FP32, Precision
 from .products import HalfStored, works
@@ -50,23 +50,31 @@ class Bert:
             self._positions = self._positions + types[0]
         self._norm = _Norm(config, named, "embeddings.LayerNorm")
         self._distances = named.get("encoder.relative_attention_bias.weight")  # [buckets, H], in MPNet alone
-        count, self._quantises = config["num_hidden_layers"], precision.quantises
+        count, self._heads, self._precision = config["num_hidden_layers"], config["num_attention_heads"], precision
         self._layers = [_Layer(config, named, number, count, precision) for number in range(count)]
 
     def __call__(self, input_ids: Tensor, tokens: Tokens) -> Tensor:
         """From [B, L], with padding on the right, to [B, L, W]."""
         x = self._norm(tokens.pack(torch.embedding(self._words, input_ids).add_(self._positions[: tokens.length])))
-        biases = {group: self._bias(group) for group in groups(tokens, by_length=self._quantises)}
+        attend = self._attention(tokens)
         for layer in self._layers:
-            x = layer(x, biases)
+            x = layer(x, attend)
         return tokens.pad(x)
 
-    def _bias(self, group: Group) -> Tensor | None:
-        length, key_bias = group.tokens.length, group.tokens.key_bias
-        if self._distances is None:
-            return key_bias
-        by_distance = self._distances[_buckets(length, len(self._distances))].permute(2, 0, 1)[None]
-        return (by_distance if key_bias is None else by_distance + key_bias).contiguous()
+    def _attention(self, tokens: Tokens) -> Attend:
+        bias = None
+        if self._distances is not None:
+            bias = self._distances[_buckets(tokens.length, len(self._distances))].permute(2, 0, 1)[None]
+        if fused := self._precision.fused(tokens, self._heads, bias):
+            return partial(fused.attend, scale=(self._words.shape[1] / self._heads) ** -0.5)
+        if tokens.key_bias is not None:
+            bias = tokens.key_bias if bias is None else bias + tokens.key_bias
+        return partial(self._attend_padded, tokens, None if bias is None else bias.contiguous())
+
+    def _attend_padded(self, tokens: Tokens, bias: Tensor | None, qkv: Tensor) -> Tensor:
+        padded = tokens.pad(qkv).view(tokens.count, tokens.length, 3, self._heads, -1)
+        q, k, v = padded.permute(2, 0, 3, 1, 4).unbind()  # [B, H, L, D]
+        return tokens.pack(join_heads(functional.scaled_dot_product_attention(q, k, v, bias)))
 
 
 class _Norm:
@@ -83,29 +91,18 @@ class _Layer:
         self, config: Mapping[str, Any], weights: Mapping[str, Tensor], number: int, count: int, precision: Precision
     ) -> None:
         name, depth = f"encoder.layer.{number}", number / max(1, count - 1)
-        self._heads = config["num_attention_heads"]
         parts = [f"{name}.attention.self.{part}" for part in ("query", "key", "value")]
         weight, bias = (torch.cat([weights[f"{part}.{kind}"] for part in parts]) for kind in ("weight", "bias"))
         self._qkv = precision.pack((weight, bias), "qkv", depth)
         self._out = precision.pack(_pair(weights, f"{name}.attention.output.dense"), "other", depth)
-        self._up = precision.pack(_pair(weights, f"{name}.intermediate.dense"), "other", depth)
-        self._down = precision.pack(_pair(weights, f"{name}.output.dense"), "other", depth)
+        up, down = _pair(weights, f"{name}.intermediate.dense"), _pair(weights, f"{name}.output.dense")
+        self._mlp = precision.mlp(up, "gelu", down, depth)
         self._attention_norm = _Norm(config, weights, f"{name}.attention.output.LayerNorm")
         self._mlp_norm = _Norm(config, weights, f"{name}.output.LayerNorm")
 
-    def __call__(self, x: Tensor, biases: Mapping[Group, Tensor | None]) -> Tensor:
-        qkv = self._qkv(x).float()
-        attended = joined(self._attend(qkv[group.rows], group, bias) for group, bias in biases.items())
-        x = self._attention_norm(x.add_(self._out(attended)))
-        return self._mlp_norm(x.add_(self._down(self._up(x, "gelu"))))
-
-    def _attend(self, qkv: Tensor, group: Group, bias: Tensor | None) -> Tensor:
-        tokens = group.tokens
-        if group.is_short:
-            return Whole(tokens, self._heads).attend(qkv, bias, scale=None)
-        padded = tokens.pad(qkv).view(tokens.count, tokens.length, 3, self._heads, -1)
-        q, k, v = padded.permute(2, 0, 3, 1, 4).unbind()  # [B, H, L, D]
-        return tokens.pack(join_heads(functional.scaled_dot_product_attention(q, k, v, bias)))
+    def __call__(self, x: Tensor, attend: Attend) -> Tensor:
+        x = self._attention_norm(self._out.add_to(x, attend(self._qkv(x).float())))
+        return self._mlp_norm(self._mlp.add_to(x))
 
 
 def _bert_name(name: str) -> str:

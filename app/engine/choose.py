@@ -15,19 +15,10 @@ from ..settings import Settings
 from .deberta import Deberta
 from .drift import LIMIT, Drift, Part, int8_note, measure
 from .hardware import cpu_name
-from .int8 import calibrating
+from .int8 import WITHOUT_INT8, int8_precision
 from .laya import Laya
 from .modernbert import ModernBert
-from .precision import (
-    EARLY,
-    EARLY_IN_MODERNBERT,
-    FP32,
-    WITHOUT_INT8,
-    Precision,
-    int8_precision,
-    lower_precisions,
-    named_bf16,
-)
+from .precision import EARLY, EARLY_IN_MODERNBERT, FP32, Precision, lower_precisions, named_bf16
 from .swap import swap_encoders, swap_linears
 from .tokens import BATCH_TOKENS, batches
 from .verdicts import Verdict, remembered
@@ -141,7 +132,7 @@ class _Chooser:
         if precision.splits:
             self._check(engine, "sample")  # split products learn from their first input, which must not be a user's
         if precision.quantises:
-            with calibrating():
+            with precision.calibrating():
                 self._check(replace(engine, batch_tokens=math.inf), "sample")
         return engine
 

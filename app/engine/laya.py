@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 
 from .attention import attend
-from .groups import Group, groups, joined
 from .modernbert import ModernBert
 from .precision import FP32, Precision, rows_of
 from .tokens import Tokens, join_heads, split_heads
@@ -50,17 +49,13 @@ class Laya(nn.Module):
 
     def _head(self, x: Tensor, tokens: Tokens, columns: Tensor) -> Tensor:
         """The head's output in the columns that are read, [B, 1 + K, width]. Its last layer computes no others."""
-        together = groups(tokens, by_length=self.encoder.quantises)
         for layer in self.layers[:-1]:
-            normed = layer.attention_norm(x)
-            q, kv = layer.query(normed), layer.key_value(normed)
-            layer.finish(x, joined(layer.attend_all(q, kv, each) for each in together))
+            layer.finish(x, layer.attend_all(layer.attention_norm(x), tokens))
         rows = tokens.at(columns)
         read = x[rows].view(*columns.shape, -1)
         for layer in self.layers[-1:]:
             normed = layer.attention_norm(x)
-            q, kv = layer.query(normed[rows]).view_as(read), layer.key_value(normed)
-            layer.finish(read, joined(layer.attend(q[each.sequences], kv, each) for each in together))
+            layer.finish(read, layer.attend(layer.query(normed[rows]).view_as(read), layer.key_value(normed), tokens))
         return read
 
 
@@ -73,26 +68,26 @@ class _HeadLayer:
     def __init__(self, layer: Any, precision: Precision, asking: Precision) -> None:
         attention = layer.self_attn
         qkv, width = (attention.in_proj_weight, attention.in_proj_bias), attention.embed_dim
-        self.heads = attention.num_heads
+        self.heads, self.precision = attention.num_heads, precision
         self.attention_norm, self.mlp_norm = layer.norm1, layer.norm2
         self.query = asking.pack(rows_of(qkv, slice(width)), "other", 1)
         self.key_value = precision.pack(rows_of(qkv, slice(width, None)), "other", 1)
         self.out = asking.pack(attention.out_proj, "other", 1)
-        self.up = asking.pack(layer.linear1, "other", 1)
-        self.down = asking.pack(layer.linear2, "other", 1)
+        self.mlp = asking.mlp(layer.linear1, "relu", layer.linear2, 1)
 
-    def attend(self, queries: Tensor, keys_values: Tensor, group: Group) -> Tensor:
-        """A group's queries, [B, Q, H * D], over its rows of the batch's keys and values."""
-        own = group.tokens.pad(keys_values[group.rows]).float().chunk(2, -1)
-        q, k, v = (split_heads(each, self.heads) for each in (queries.float(), *own))
-        return join_heads(attend(q * q.shape[-1] ** -0.5, k, v, group.tokens.key_bias))
+    def attend(self, queries: Tensor, keys_values: Tensor, tokens: Tokens) -> Tensor:
+        """Queries, [B, Q, H * D], over keys and values, [T, 2 * H * D]."""
+        q, k, v = (split_heads(each.float(), self.heads) for each in (queries, *tokens.pad(keys_values).chunk(2, -1)))
+        return join_heads(attend(q * q.shape[-1] ** -0.5, k, v, tokens.key_bias))
 
-    def attend_all(self, queries: Tensor, keys_values: Tensor, group: Group) -> Tensor:
-        return group.tokens.pack(self.attend(group.tokens.pad(queries[group.rows]), keys_values, group))
+    def attend_all(self, normed: Tensor, tokens: Tokens) -> Tensor:
+        queries, keys_values = self.query(normed), self.key_value(normed)
+        if fused := self.precision.fused(tokens, self.heads):
+            return fused.attend(torch.cat([queries, keys_values], 1), (queries.shape[1] / self.heads) ** -0.5)
+        return tokens.pack(self.attend(tokens.pad(queries), keys_values, tokens))
 
     def finish(self, x: Tensor, attended: Tensor) -> None:
-        x += self.out(attended)
-        x += self.down(self.up(self.mlp_norm(x), "relu"))
+        self.mlp.add_to(self.out.add_to(x, attended), self.mlp_norm)
 
 
 def _certainty(logits: Tensor, marker_mask: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from ..process import may_tune_process
 
 MB = 2**20
-KERNELS = 32  # two passes' worth. oneDNN compiles one for each shape of product, and its usual 1,024 hold 350 MB
+KERNELS = 64  # a few passes' worth. oneDNN compiles one for each shape of product, and its usual 1,024 hold 350 MB
 _M_TOP_PAD, _M_MMAP_THRESHOLD = -2, -3  # from glibc's malloc.h
 _glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 

@@ -1,7 +1,5 @@
 """The ModernBERT encoder, which Ettin and mmBERT share. Shapes as in tokens.py."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -10,25 +8,12 @@ from torch import Tensor, nn
 from transformers.modeling_outputs import BaseModelOutput
 from transformers.models.modernbert.modeling_modernbert import ModernBertModel
 
-from .attention import Blocks, Whole
-from .groups import Group, groups, joined
+from .attention import Attend, Blocks, Rule
 from .precision import FP32, Precision, rows_of
 from .products import fits_fp16
 from .tokens import Tokens
 
 _IGNORED = {"return_dict": True}  # as is any other argument that is None or False
-
-
-@dataclass(frozen=True)
-class _View:
-    """What layers of one type, global or local, see of a batch."""
-
-    rotate: Callable[[Tensor], object]  # RoPE, in place on queries and keys as [T, 2, H, D]
-    blocks: list[tuple[Group, Blocks | Whole]]
-
-    def attend(self, qkv: Tensor) -> Tensor:
-        self.rotate(qkv.view(len(qkv), 3, -1, qkv.shape[-1])[:, :2])
-        return joined(blocks.attend(qkv[group.rows]) for group, blocks in self.blocks)
 
 
 class ModernBert(nn.Module):
@@ -40,7 +25,7 @@ class ModernBert(nn.Module):
 
     def __init__(self, model: Any, precision: Precision, knows_read_rows: bool = False) -> None:
         super().__init__()
-        self.config, self.quantises = model.config, precision.quantises
+        self.config, self.precision = model.config, precision
         words = model.embeddings.tok_embeddings.weight.detach()
         self.words = words.half() if fits_fp16(words) else words
         self.first_norm, self.final_norm, self.rotary = model.embeddings.norm, model.final_norm, model.rotary_emb
@@ -73,14 +58,7 @@ class ModernBert(nn.Module):
         words = self.first_norm(self.words[distinct].float())
         x = words.index_select(0, again)
         positions = torch.arange(tokens.length)[None] if positions is None else positions
-        together = groups(tokens, by_length=self.quantises and read is not None)  # unknown code may pad on the left
-        views = {
-            kind: _View(
-                self._rope(kind, x, tokens, positions),
-                [(group, self._blocks(kind, group, positions, options)) for group in together],
-            )
-            for kind in set(self.config.layer_types)
-        }
+        views = {kind: self._attention(kind, x, tokens, positions, options) for kind in set(self.config.layer_types)}
         first, *others = self.layers  # the first projects each distinct token once: none has seen its context yet
         first.update(x, first.project(words).index_select(0, again), views[first.kind], read)
         for layer in others:
@@ -88,33 +66,28 @@ class ModernBert(nn.Module):
         hidden: Tensor = self.final_norm(x)
         return hidden
 
-    def _rope(self, kind: str, x: Tensor, tokens: Tokens, positions: Tensor) -> Callable[[Tensor], object]:
+    def _attention(self, kind: str, x: Tensor, tokens: Tokens, positions: Tensor, options: Tensor | None) -> Attend:
+        """For the layers of one type, global or local."""
+        heads, turns = self.config.num_attention_heads, self._rope(kind, x, tokens, positions)
+        reach = self.config.sliding_window if kind == "sliding_attention" else None
+        rule: Rule | None = None
+        if options is not None:
+            rule, reach = partial(_in_parallel, positions.expand_as(options), options, reach), None
+        if fused := self.precision.fused(tokens, heads, rule, reach):
+            return partial(fused.attend, scale=1.0, turns=turns)
+        blocks = Blocks(tokens, heads, rule, reach)
+
+        def attend(qkv: Tensor) -> Tensor:
+            torch.view_as_complex(qkv.view(len(qkv), 3, heads, -1, 2)[:, :2]).mul_(turns)
+            return blocks.attend(qkv)
+
+        return attend
+
+    def _rope(self, kind: str, x: Tensor, tokens: Tokens, positions: Tensor) -> Tensor:
         """RoPE as complex numbers, [T, 2, 1, D / 2]: for queries with the scores' scale, and for keys."""
         cos, sin = (both_halves.chunk(2, -1)[0] for both_halves in self.rotary(x, positions, kind))
         turn = tokens.pack(torch.complex(cos, sin).expand(tokens.count, -1, -1))
-        turns = torch.stack([turn * (2 * turn.shape[-1]) ** -0.5, turn], 1)[:, :, None]
-        if self.quantises:
-            return partial(_rotate_in_two_steps, turns.real.repeat_interleave(2, -1), turns.imag * 1j)
-        return lambda qk: _as_complex(qk).mul_(turns)
-
-    def _blocks(self, kind: str, group: Group, positions: Tensor, options: Tensor | None) -> Blocks | Whole:
-        window = self.config.sliding_window if kind == "sliding_attention" else None
-        blocks = partial(Whole if group.is_short else Blocks, group.tokens, self.config.num_attention_heads)
-        if options is not None:
-            own = group.columns(positions.expand_as(options)), group.columns(options)
-            return blocks(partial(_in_parallel, *own, window))
-        if window is not None:
-            return blocks(lambda asking, asked: (asking - asked).abs() <= window, window)
-        return blocks()
-
-
-def _as_complex(x: Tensor) -> Tensor:
-    return torch.view_as_complex(x.view(*x.shape[:-1], -1, 2))
-
-
-def _rotate_in_two_steps(cos: Tensor, i_sin: Tensor, qk: Tensor) -> None:
-    """A full complex product rounds differently where two threads' shares meet, and so depends on the batch."""
-    torch.addcmul(torch.view_as_real(_as_complex(qk) * i_sin).flatten(-2), qk, cos, out=qk)
+        return torch.stack([turn * (2 * turn.shape[-1]) ** -0.5, turn], 1)[:, :, None]
 
 
 def _in_parallel(positions: Tensor, options: Tensor, window: int | None, asking: Tensor, asked: Tensor) -> Tensor:
@@ -135,11 +108,11 @@ class _Layer:
 
     def project(self, x: Tensor) -> Tensor:
         """Queries, keys and values, as [T, 3 * H, D]."""
-        return self.qkv(self.qkv.prepare_normed(x, self.norm)).float().view(len(x), 3 * self.heads, -1)
+        return self.qkv.of_normed(x, self.norm).float().view(len(x), 3 * self.heads, -1)
 
-    def update(self, x: Tensor, qkv: Tensor, view: _View, read: Tensor | None) -> None:
+    def update(self, x: Tensor, qkv: Tensor, attend: Attend, read: Tensor | None) -> None:
         """Add this layer to the residual stream, which stays in fp32."""
-        attended = view.attend(qkv)
+        attended = attend(qkv)
         if self.finish_read is None or read is None:
             self.finish(x, attended)
         else:
@@ -151,15 +124,11 @@ class _Finish:
     """What follows attention in a layer. It works on each row alone, and in place."""
 
     def __init__(self, layer: Any, depth: float, precision: Precision) -> None:
-        mlp, self.norm = layer.mlp, layer.mlp_norm
-        self.out = precision.pack(layer.attn.Wo, "other", depth)
-        halves = rows_of(mlp.Wi, slice(mlp.Wo.in_features)), rows_of(mlp.Wi, slice(mlp.Wo.in_features, None))
-        self.up, self.gate = precision.pack_together(halves, "other", depth)
-        self.down = precision.pack(mlp.Wo, "other", depth)
+        self.out, self.norm = precision.pack(layer.attn.Wo, "other", depth), layer.mlp_norm
+        self.mlp = precision.mlp(layer.mlp.Wi, "gelu", layer.mlp.Wo, depth, gated=True)
 
     def __call__(self, x: Tensor, attended: Tensor) -> Tensor:
-        normed = self.up.prepare_normed(x.add_(self.out(attended)), self.norm)
-        return x.add_(self.down.of_gated(self.gate, normed, self.up(normed, "gelu")))
+        return self.mlp.add_to(self.out.add_to(x, attended), self.norm)
 
 
 def _paired_rows(heads: int, width: int) -> Tensor:

@@ -1,18 +1,21 @@
 """Which products run in which number format, and the mixes that `auto` tries."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar, Literal
 
 from torch import Tensor, nn
 
-from ..errors import ModelError
+from .attention import Fused, Rule
 from .hardware import has_native_bf16
-from .int8 import BLOCK, int8_products, sums_exactly
-from .products import ONEDNN_BF16, EmulatedBf16, Kernel, OneDnn, Product, Weights, exact_product, works
+from .products import ONEDNN_BF16, EmulatedBf16, Kernel, Mlp, Product, Weights, exact_product, works
 from .split import Split
+from .tokens import Tokens
 
+Layer = nn.Linear | Weights
 Role = Literal["qkv", "other"]
 # As shares of a network's depth:
 EARLY = 0.16  # 2 of DeBERTa's 12 layers
@@ -29,55 +32,38 @@ class Precision:
     redoes_from: float = math.inf  # past this depth, the rows that answers are read from are done again in fp32
     quantises: ClassVar[bool] = False
 
-    def pack(self, layer: nn.Linear | Weights, role: Role, depth: float, split: bool = False) -> Product:
+    def pack(self, layer: Layer, role: Role, depth: float, split: bool = False) -> Product:
         weight, bias = rows_of(layer, slice(None))
         if self.keeps_fp32(role, depth):
             return exact_product(weight, bias)
         return Split(self.kernel, weight, bias) if split and self.splits else self.kernel(weight, bias)
 
-    def pack_together(self, layers: Sequence[nn.Linear | Weights], role: Role, depth: float) -> list[Product]:
-        """Layers that read the same input. What one's `prepare` returns serves them all."""
-        return [self.pack(layer, role, depth) for layer in layers]
+    def mlp(self, up: Layer, then: str, down: Layer, depth: float, gated: bool = False) -> Mlp:
+        """If gated, the second half of `up`'s outputs is the gate."""
+        pack = partial(self.pack, role="other", depth=depth)
+        if not gated:
+            return Mlp(pack(up), then, pack(down))
+        width = rows_of(down, slice(None))[0].shape[1]
+        return Mlp(pack(rows_of(up, slice(width))), then, pack(down), pack(rows_of(up, slice(width, None))))
+
+    def fused(
+        self, tokens: Tokens, heads: int, bias: Rule | Tensor | None = None, reach: int | None = None
+    ) -> Fused | None:
+        """Its own attention for a batch, if it has one. A tensor of biases is [1, H, L, L]; the rest as in `Blocks`."""
+        return None
+
+    def calibrating(self) -> AbstractContextManager[None]:
+        """Layers take their first input as typical only in here, so that no user's text can shape a later answer."""
+        return nullcontext()
 
 
-@dataclass(frozen=True)
-class Int8Precision(Precision):
-    """Stored answers and policies are tied to its name. Change that with anything that changes an answer."""
-
-    largest: int = 127  # weight
-    quantises: ClassVar[bool] = True
-
-    def pack(self, layer: nn.Linear | Weights, role: Role, depth: float, split: bool = False) -> Product:
-        return self.pack_together([layer], role, depth)[0]
-
-    def pack_together(self, layers: Sequence[nn.Linear | Weights], role: Role, depth: float) -> list[Product]:
-        weights = [rows_of(layer, slice(None)) for layer in layers]
-        if weights[0][0].shape[1] % BLOCK:  # the rotation needs whole blocks
-            return [exact_product(*each) for each in weights]
-        return int8_products(weights, self.largest)
-
-
-def rows_of(layer: nn.Linear | Weights, rows: Tensor | slice) -> Weights:
+def rows_of(layer: Layer, rows: Tensor | slice) -> Weights:
     """The part of a linear layer that computes these outputs."""
     weight, bias = layer if isinstance(layer, tuple) else (layer.weight, layer.bias)
     return weight.detach()[rows], None if bias is None else bias.detach()[rows]
 
 
 FP32 = Precision("fp32")
-WITHOUT_INT8 = "Use its parent, whose key has no :int8."
-INT8 = Int8Precision("int8")
-INT8_WITHOUT_VNNI = Int8Precision("int8, 7-bit weights", largest=63)
-
-
-def int8_precision(name: str) -> Precision | None:
-    """The one of that name, or the nearest whose sums are right on this CPU. None if the name is not of an int8."""
-    fitting = {INT8.name: [INT8, INT8_WITHOUT_VNNI], INT8_WITHOUT_VNNI.name: [INT8_WITHOUT_VNNI]}.get(name)
-    if fitting is None:
-        return None
-    for precision in fitting:
-        if works(OneDnn) and sums_exactly(precision.largest):
-            return precision
-    raise ModelError("This build of torch has no int8 kernel that works on this CPU.", WITHOUT_INT8)
 
 
 def lower_precisions(early: float = EARLY) -> list[Precision]:

@@ -1,6 +1,7 @@
 """Linear layers with their weights packed once, on the fastest kernel that works on this machine."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache, partial
 
 import torch
@@ -29,20 +30,16 @@ class Product:
         """`then` is an activation: "gelu" or "relu"."""
         return IN_PLACE[then](self._multiply(x.to(self.dtype)))
 
-    def prepare(self, x: Tensor) -> Tensor:
-        """The input as the kernel reads it, so that layers which share an input convert it once."""
-        return x.to(self.dtype)
-
-    def prepare_normed(self, x: Tensor, norm: nn.Module) -> Tensor:
+    def of_normed(self, x: Tensor, norm: nn.Module) -> Tensor:
         """`norm` must be the same at every call."""
-        return self.prepare(norm(x))
+        return self(norm(x))
+
+    def add_to(self, residual: Tensor, x: Tensor) -> Tensor:
+        """In place."""
+        return residual.add_(self(x))
 
     def times(self, x: Tensor, factor: Tensor) -> Tensor:
         return self(x).mul_(factor)
-
-    def of_gated(self, gate: "Product", x: Tensor, factor: Tensor) -> Tensor:
-        """This layer on `gate(x) * factor`. `gate` must serve no other."""
-        return self(gate.times(x, factor))
 
     def _multiply(self, x: Tensor) -> Tensor:
         return functional.linear(x, self.weight, self.bias)
@@ -93,6 +90,22 @@ class EmulatedBf16(Product):
 
     def _rounded(self, x: Tensor) -> Tensor:
         return x.to(self.dtype).float()
+
+
+@dataclass(frozen=True)
+class Mlp:
+    """`down(then(up(x)) * gate(x))`, or the same with no gate."""
+
+    up: Product
+    then: str
+    down: Product
+    gate: Product | None = None
+
+    def add_to(self, x: Tensor, norm: nn.Module | None = None) -> Tensor:
+        """Adds its result on `norm(x)` to x, in place."""
+        given = (x if norm is None else norm(x)).to(self.up.dtype)
+        hidden = self.up(given, self.then)
+        return self.down.add_to(x, self.gate.times(given, hidden) if self.gate else hidden)
 
 
 Kernel = Callable[[Tensor, Tensor | None], Product]

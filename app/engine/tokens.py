@@ -4,6 +4,7 @@ Shapes: B sequences, L columns, T tokens in all, H heads of width D.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import torch
 from torch import Tensor
@@ -22,6 +23,10 @@ class Tokens:
         self._has_padding = len(self._slots) < self.real.numel()
         self.key_bias = as_bias(self.real[:, None, None]) if self._has_padding else None  # [B, 1, 1, L]
 
+    @property
+    def pads_right(self) -> bool:
+        return not self._has_padding or bool((self.real[:, :-1] >= self.real[:, 1:]).all())
+
     def pack(self, padded: Tensor) -> Tensor:
         """[B, L, ...] to [T, ...]."""
         flat = padded.flatten(0, 1)
@@ -35,6 +40,12 @@ class Tokens:
     def at(self, columns: Tensor) -> Tensor:
         """Where the tokens in these columns [B, K] lie on the packed axis, as [B * K]."""
         return self.index.gather(1, columns).flatten()
+
+
+@lru_cache(1024)
+def unpadded(length: int) -> Tokens:
+    """One sequence."""
+    return Tokens(torch.ones(1, length))
 
 
 def batches(lengths: Sequence[int], most_tokens: float = BATCH_TOKENS["cpu"]) -> Iterator[list[int]]:

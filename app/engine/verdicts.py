@@ -34,5 +34,5 @@ def remembered(data: Path, conditions: Sequence[str], judge: Callable[[], Verdic
 @cache
 def _version() -> str:
     """Changes with the engine's code, this format included, and with the libraries under it."""
-    source = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    source = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
     return f"{hashlib.sha256(source).hexdigest()} {version('torch')} {version('transformers')}"

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 
 from decisionlab.decisions import Json
-from decisionlab.engine.precision import FP32, int8_precision, lower_precisions
+from decisionlab.engine.int8 import int8_precision
+from decisionlab.engine.precision import FP32, lower_precisions
 
 from .contenders import Outcome
 from .standin import KEY, WEIGHTS_FOR_EVERY_TOKEN
@@ -95,5 +96,5 @@ def product_rate(precision: str) -> float:
     """FLOP/s of the engine's kernel on one large product, at its best."""
     chosen = int8_precision(precision) or next((each for each in lower_precisions() if each.name == precision), FP32)
     product = chosen.pack((torch.randn(4096, 1024).half().float(), None), "other", 1)
-    x = product.prepare(torch.randn(1024, 1024))
+    x = torch.randn(1024, 1024).to(product.dtype)
     return 2 * 1024 * 1024 * 4096 / min(timeit.repeat(lambda: product(x), number=1, repeat=10))

@@ -8,12 +8,12 @@ from functools import partial
 
 import pytest
 import torch
-from transformers import BertConfig
+from transformers import AutoConfig, BertConfig
 
 from decisionlab.engine import accelerate, attention, choose, precision
-from decisionlab.engine.int8 import calibrating
-from decisionlab.engine.precision import INT8_WITHOUT_VNNI, int8_precision
-from decisionlab.engine.products import Product
+from decisionlab.engine.bert import Bert
+from decisionlab.engine.int8 import SEVEN_BITS, int8_precision, jit, products
+from decisionlab.engine.tokens import Tokens
 from decisionlab.errors import ModelError
 from decisionlab.settings import Settings
 from support import networks
@@ -62,12 +62,12 @@ def with_outliers(rows, seed):
     return x
 
 
-@pytest.mark.parametrize("name", ["int8", INT8_WITHOUT_VNNI.name])
+@pytest.mark.parametrize("name", ["int8", SEVEN_BITS])
 def test_outliers_cost_a_calibrated_product_little(name):
     weight, bias = torch.randn(64, 256, generator=torch.Generator().manual_seed(0)), torch.arange(64.0)
     weight[:, [5, 100]] /= 100
     calibrated, plain = (int8_precision(name).pack((weight, bias), "other", 1) for _ in range(2))
-    with calibrating():
+    with int8_precision(name).calibrating():
         calibrated(with_outliers(200, 1))
     x = with_outliers(50, 2)
     assert error(calibrated(x), x @ weight.T + bias) < 0.01 < error(plain(x), x @ weight.T + bias)
@@ -82,10 +82,20 @@ def test_a_users_input_never_calibrates_a_product():
 
 @pytest.mark.parametrize("network", NETWORKS)
 def test_but_for_its_products_it_is_the_makers_network(network, monkeypatch):
-    monkeypatch.setattr(precision, "int8_products", lambda layers, largest: [Product(*layer) for layer in layers])
+    monkeypatch.setattr(products.Int8Precision, "pack", precision.Precision.pack)
     build, inputs = NETWORKS[network]
     makers, batch = build(), inputs(LENGTHS)
     torch.testing.assert_close(load(makers, inputs).module(**batch)[0], makers(**batch)[0], atol=5e-4, rtol=0)
+
+
+@pytest.mark.parametrize("kind", ["bert", "mpnet"])
+def test_and_so_is_a_sentence_encoder(kind, monkeypatch):
+    monkeypatch.setattr(products.Int8Precision, "pack", precision.Precision.pack)
+    makers = networks.encoder(AutoConfig.for_model(kind, **networks.SIZES))
+    batch, ours = texts(LENGTHS), Bert(makers.config.to_dict(), makers.state_dict(), int8_precision("int8"))
+    tokens = Tokens(batch["attention_mask"])
+    found, expected = ours(batch["input_ids"], tokens), makers(**batch).last_hidden_state
+    torch.testing.assert_close(tokens.pack(found), tokens.pack(expected), atol=5e-4, rtol=0)
 
 
 @pytest.mark.parametrize("network", NETWORKS)
@@ -115,8 +125,8 @@ def test_an_answer_depends_on_neither_batch_nor_load_nor_threads(network, onednn
     torch.testing.assert_close(singly, together, atol=2e-5, rtol=0)
 
 
-@pytest.mark.parametrize("sizes", [{"hidden_size": 48}, {"intermediate_size": 80}])
-def test_layers_of_other_widths_stay_in_fp32(sizes):
+@pytest.mark.parametrize("sizes", [{"hidden_size": 44}, {"intermediate_size": 81}])
+def test_layers_may_have_any_width(sizes):
     makers, batch = networks.laya(**sizes), questions([16, 16, 32])
     found, expected = load(makers, questions).module(**batch)[0], makers(**batch)[0]
     assert error(found[:, :2], expected[:, :2]) < 0.25
@@ -134,8 +144,22 @@ def test_so_does_one_whose_answers_change_with_the_batch_on_this_machine():
     assert accelerate(networks.laya(), Settings(precision="int8"), "one", check).batch_tokens == 1
 
 
+def test_padding_on_the_left_changes_nothing_but_rounding():
+    encoder, right = load(networks.laya(), questions).module.encoder, texts([20, 50])
+    left = {name: each.clone() for name, each in right.items()}
+    for each in left.values():
+        each[0] = each[0].roll(30)
+    assert error(encoder(**left)[0][0, 30:], encoder(**right)[0][0, :20]) < 0.1
+
+
+def test_an_older_torch_is_named(monkeypatch):
+    monkeypatch.setattr(jit, "PARALLEL_FOR", None)
+    with pytest.raises(ModelError, match=r"torch 2\.10"):
+        load(networks.laya(), questions)
+
+
 def test_without_a_kernel_that_sums_right_it_refuses(monkeypatch):
-    monkeypatch.setattr(precision, "sums_exactly", lambda largest: False)
+    monkeypatch.setattr(products, "sums_exactly", lambda largest: False)
     with pytest.raises(ModelError, match="no int8 kernel"):
         load(networks.laya(), questions)
 
@@ -153,11 +177,10 @@ def test_a_named_precision_is_built_on_any_cpu_whatever_its_drift(name, monkeypa
 
 _LARGEST_SUMS = """
 import json, torch
-from decisionlab.engine.precision import int8_precision
+from decisionlab.engine.int8 import int8_precision
 chosen = int8_precision("int8")
 weight, x = torch.zeros(64, 256), torch.zeros(8, 256)
-weight[:, ::32], x[:, ::32] = 1, 1  # rotated, every weight and all but one block of the input are at their largest
-x[:, 0] = -1
+weight[:, :4], x[:, :4] = 1, 1  # rotated, every weight and every input is at its largest
 print(json.dumps([chosen.name, chosen.pack((weight, None), "other", 1)(x).unique().tolist()]))
 """
 
@@ -166,4 +189,4 @@ print(json.dumps([chosen.name, chosen.pack((weight, None), "other", 1)(x).unique
 def test_the_largest_sums_do_not_overflow_without_vnni():
     env = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
     name, sums = json.loads(subprocess.check_output([sys.executable, "-c", _LARGEST_SUMS], env=env))
-    assert (name, sums) == (INT8_WITHOUT_VNNI.name, [pytest.approx(6, abs=1e-3)])
+    assert (name, sums) == (SEVEN_BITS, [pytest.approx(4, abs=1e-3)])

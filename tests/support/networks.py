@@ -14,8 +14,12 @@ def modernbert_config(**config):
     return ModernBertConfig(**SIZES | ids | {"local_attention": 32} | config)
 
 
+def encoder(config):
+    return _randomised(AutoModel.from_config(config), 0)
+
+
 def modernbert(**config):
-    return _randomised(AutoModel.from_config(modernbert_config(**config)), 0)
+    return encoder(modernbert_config(**config))
 
 
 def laya(head_layers=2, **config):

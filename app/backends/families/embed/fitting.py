@@ -117,7 +117,8 @@ def _cannot_judge(question: Question, named: np.ndarray, shown: np.ndarray) -> s
     if shown.sum() >= 2:
         return ""
     if question.type != "choice":
-        return f"It judges a {question.type} only once it has been trained on examples of two answers."
+        kind = "yes-or-no question" if question.type == "noul" else "score"
+        return f"It judges a {kind} only once it has been trained on examples of two answers."
     if not (named | shown).all():
         return "The options' names do not say what they mean. Describe them, or train it on examples."
     return ""

@@ -10,10 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ....engine.bert import Bert, half_stored
-from ....engine.groups import unpadded
-from ....engine.int8 import calibrating
-from ....engine.precision import FP32, WITHOUT_INT8, int8_precision
-from ....engine.tokens import Tokens, batches
+from ....engine.int8 import WITHOUT_INT8, int8_precision
+from ....engine.precision import FP32
+from ....engine.tokens import Tokens, batches, unpadded
 from ....errors import ModelError, quoted
 from ....settings import Settings
 from ...loading.checkpoint import read_config
@@ -30,7 +29,8 @@ class Network:
         weights = {name: one for file in folder.glob("model*.safetensors") for name, one in load_file(file).items()}
         self.parameters = sum(tensor.numel() for tensor in weights.values())
         self._forward: Callable[[Tensor, Tokens], Tensor]
-        self.quantises = bool(int8 := int8_precision(settings.precision))
+        int8 = int8_precision(settings.precision)
+        self.quantises, self._calibrating = bool(int8), (int8 or FP32).calibrating
         if int8 and not Bert.covers(config.network, weights):
             raise ModelError("The engine does not cover its encoder, so it has no int8.", WITHOUT_INT8)
         if int8 or (settings.engine != "reference" and Bert.covers(config.network, weights)):
@@ -46,7 +46,7 @@ class Network:
         self._is_plain_mean = config.pooling == ("mean",) and not unpooled and "Dense" not in dict(config.after_pooling)
 
     def calibrate(self, sequences: list[Sequence[int]]) -> None:
-        with torch.inference_mode(), calibrating():
+        with torch.inference_mode(), self._calibrating():
             self._batch(sequences)
 
     def vectors(self, sequences: Sequence[Sequence[int]]) -> Floats:
@@ -54,9 +54,7 @@ class Network:
         order, parts = [], []
         with torch.inference_mode():
             if len(sequences) == 1 and self._is_plain_mean:  # a sixth of one decision's time would go on batching
-                total = (
-                    self._forward(torch.from_numpy(np.array(sequences)), unpadded(1, len(sequences[0]))).numpy().sum(1)
-                )
+                total = self._forward(torch.from_numpy(np.array(sequences)), unpadded(len(sequences[0]))).numpy().sum(1)
                 vector: Floats = total / max(np.sqrt((total * total).sum()), 1e-12)
                 return vector
             for batch in batches(list(map(len, sequences))):
