@@ -1,12 +1,21 @@
-"""Flags for text that a model did not read. An answer that carries one is always deferred."""
+"""How much a model can read, and flags for text that it did not. An answer that carries one is always deferred."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from ...decisions import Flag, Question
+from ...decisions import Flag, Json, Question
 from ...errors import quoted
 
+_USUAL_WINDOW = 512
 Extent = tuple[int, int]
 """How much of a text was read, and how much there is."""
+
+
+def window_of(config: Mapping[str, Json], tokenizer_limit: float | None) -> int:
+    """In tokens, from transformers' config. A tokenizer with no limit states a huge one."""
+    kind = config.get("model_type", "")
+    unusable = 2 * ("roberta" in kind or kind in ("camembert", "mpnet"))  # they count from after the padding token's id
+    positions = config.get("max_position_embeddings", _USUAL_WINDOW) - unusable
+    return int(min(tokenizer_limit or positions, positions))
 
 
 def state_cut(read: int, total: int, unit: str = "tokens", part: str = "") -> list[Flag]:

@@ -14,11 +14,9 @@ from ...errors import ModelError
 from ...settings import Settings
 from ...stopping import check_stop
 from ..loading.checkpoint import Checkpoint, label_index, read_config
-from .cuts import state_cut
+from .cuts import state_cut, window_of
 from .runtime import Tokens, TorchBackend, unattended
 from .wording import WORDING, hypotheses, premise, probabilities
-
-_USUAL_WINDOW = 512
 
 
 class _Pair(NamedTuple):
@@ -70,7 +68,7 @@ class Nli(TorchBackend):
             self._tokens = Tokens(tokenizer)
             self._tokens.raw.encode_special_tokens = True  # "[SEP]" in a state is text
             self._template = _Template(tokenizer)
-            self._room = _window(tokenizer, model.config) - self._template.size
+            self._room = window_of(model.config.to_dict(), tokenizer.model_max_length) - self._template.size
             self._start(model, checkpoint, settings, "Top probability, from the odds of entailment", WORDING)
 
     def _answer(self, engine: Engine, decisions: Sequence[Decision]) -> list[dict[str, Reading]]:
@@ -132,9 +130,3 @@ def _load(checkpoint: Checkpoint, device: str) -> tuple[Any, Any]:
     if absent := sorted(report["missing_keys"]):  # transformers would fill them with random numbers
         raise ModelError(f"Its weights lack {absent[0]}.", "Use a checkpoint that was saved with its classifier.")
     return tokenizer, model.to(device)
-
-
-def _window(tokenizer: Any, config: Any) -> int:
-    positions = getattr(config, "max_position_embeddings", _USUAL_WINDOW)
-    # RoBERTa's table has two rows that no token can use, and a tokenizer with no limit reports a huge one.
-    return int(min(tokenizer.model_max_length, positions - 2 * ("roberta" in config.model_type)))

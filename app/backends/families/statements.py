@@ -24,11 +24,8 @@ def as_statement(text: str) -> str:
         return text
     if verb not in _DO:  # "do" is dropped: the tense is lost, which the models do not mind
         words.insert(_subject_length([word.lower() for word in words], verb), verb)
-    return f"{match[1] or ''}{capitalised(' '.join(words))}."
-
-
-def capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
+    claim = " ".join(words)
+    return f"{match[1] or ''}{claim[:1].upper()}{claim[1:]}."
 
 
 def _subject_length(words: list[str], verb: str) -> int:

@@ -7,6 +7,7 @@ from pathlib import Path
 from ....decisions import Json
 from ....errors import ModelError, quoted
 from ...loading.checkpoint import ENCODER_MODULES, read_config
+from ..cuts import window_of
 
 # In the order in which sentence-transformers joins them, each with its flag in older folders.
 POOLING_MODES = {
@@ -17,7 +18,6 @@ POOLING_MODES = {
     "weightedmean": "weightedmean_tokens",
     "lasttoken": "lasttoken",
 }
-_USUAL_WINDOW = 512
 ANOTHER = "Choose another encoder."
 
 
@@ -43,10 +43,10 @@ def read_encoder_config(folder: Path) -> EncoderConfig:
             ANOTHER,
         )
     network, pooling = read_config(folder / "config.json"), read_config(modules[1][1] / "config.json")
-    reading = _optional(folder / "sentence_bert_config.json")
+    reading, tokenizer = _optional(folder / "sentence_bert_config.json"), _optional(folder / "tokenizer_config.json")
     return EncoderConfig(
         network=network,
-        window=reading.get("max_seq_length") or _window(network, _optional(folder / "tokenizer_config.json")),
+        window=reading.get("max_seq_length") or window_of(network, tokenizer.get("model_max_length")),
         lower_case=bool(reading.get("do_lower_case")),
         prefix=_prefix(_optional(folder / "config_sentence_transformers.json")),
         pooling=_pooling_modes(pooling),
@@ -57,13 +57,6 @@ def read_encoder_config(folder: Path) -> EncoderConfig:
 
 def _optional(path: Path) -> dict[str, Json]:
     return read_config(path) if path.is_file() else {}
-
-
-def _window(network: dict[str, Json], tokenizer: dict[str, Json]) -> int:
-    """A tokenizer with no limit states a huge one."""
-    positions = network.get("max_position_embeddings", _USUAL_WINDOW)
-    unusable = 2 * (network.get("model_type") in ("roberta", "xlm-roberta", "camembert", "mpnet"))
-    return int(min(tokenizer.get("model_max_length") or positions, positions - unusable))
 
 
 def _prefix(config: dict[str, Json]) -> str:
