@@ -179,9 +179,6 @@ class ModelRegistry:
     def is_remote(self, key: str) -> bool:
         return bool((handle := self._find(key)) and handle.source.remote)
 
-    def card(self, key: str) -> dict[str, Json]:
-        return self._card(self._handle(key))
-
     def describe(self, key: str) -> ModelCard:
         return self._describe(self._handle(key))
 

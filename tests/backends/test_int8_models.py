@@ -44,14 +44,14 @@ def test_nothing_takes_it_unless_it_is_named(lab):
     lab.require("tiny_nli:int8")
     assert lab.refresh() == []
     assert lab.select() == usual
-    assert lab.card("tiny_nli:int8")["status"] == "ready"
+    assert lab.describe("tiny_nli:int8").status == "ready"
     assert "tiny_nli:int8" in trusting_lab(models_dir=lab.settings.models_dir, load_order="tiny_nli:int8").select()
 
 
 def test_it_starts_to_load_when_it_is_first_asked(lab):
     decisions = drift_decisions()[:1]
     assert "still loading" in lab.ask("tiny_nli:int8", decisions)[0]["error"]
-    while lab.card("tiny_nli:int8")["status"] == "loading":
+    while lab.describe("tiny_nli:int8").status == "loading":
         time.sleep(0.02)
     assert "answers" in lab.ask("tiny_nli:int8", decisions)[0]
 
@@ -64,6 +64,6 @@ def test_a_key_that_has_no_model_is_refused(lab, key):
 
 def test_a_visitor_cannot_add_one(lab):
     visitors = lab.for_visitors()
-    assert "int8" not in visitors.card("nli_base")
+    assert "int8" not in visitors.status()["models"]["nli_base"]
     with pytest.raises(InputError):
         visitors.select("nli_base:int8")
