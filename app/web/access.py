@@ -65,6 +65,7 @@ POST /api/plays/preview
 GET /api/plays/{run_id}
 GET /api/plays/{run_id}/{task}/{seed}
 POST /api/surveys
+POST /api/surveys/plan
 GET /api/surveys
 GET /api/surveys/{survey_id}
 GET /api/surveys/{survey_id}/table
