@@ -27,7 +27,8 @@ _USUAL_MISTAKES = 8  # that the bound allows in a proof of the usual length
 # Where the risk is staked. A calibrated model has nearly all of it on one step, since a short proof cannot pay for a
 # split: the last at which it expects to keep the bound, within these coverages. A longer proof starts stricter.
 _STAKES_BY_ERROR = {1.0: 0.93, 0.2: 0.05}  # by the expected error, as a share of the bound
-_LEAST_COVERAGE, _MOST_COVERAGE = 0.5, 0.91
+_LEAST_COVERAGE, _MOST_COVERAGE = 0.5, 0.86
+_LEAST_WHEN_SHORT = 0.71  # a stricter step acts on too few of a usual proof's rows to pass, even with no mistake
 _OTHER_STAKES = {0.25: 0.5, 0.5: 0.25, 0.85: 0.25}  # shares of the rest, by coverage
 # The true error rates that are bet on, as shares of the bound, and the share of the wealth on each. The rest of the
 # wealth is on the rate that suits the proof's likely length.
@@ -105,7 +106,7 @@ def ladder(
     stakes = np.zeros(len(thresholds))
     if labels:
         shortness = min(1, usual_labels(max_error) / labels)
-        strictest = _last_within(coverage, min(_LEAST_COVERAGE, 2 * shortness))
+        strictest = _last_within(coverage, max(min(_LEAST_COVERAGE, 2 * shortness), _LEAST_WHEN_SHORT * shortness))
         for ratio, share in _STAKES_BY_ERROR.items():
             expects = _last_within(expected, ratio * shortness**2 * max_error)
             stakes[np.clip(expects, strictest, _last_within(coverage, _MOST_COVERAGE))] += share

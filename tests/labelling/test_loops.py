@@ -159,13 +159,15 @@ def test_a_shared_lab_keeps_a_job_in_memory(encoder, monkeypatch):
             http.post(f"{path}/label", json=shown | {"key": topic_of(shown["state"])}).raise_for_status()
 
     http.post(f"{path}/questions", json={"questions": [{"name": "team", "options": [{"label": t} for t in TOPICS]}]})
-    give(9)
+    give(15)
     http.post(f"{path}/prove", json={"max_error": 0.2})
-    give(26)
+    give(1)
+    while not http.get(path).json()["proof"]["questions"][0]["coverage"]:  # the rows taught on vary with the fits' pace
+        give(1)
     view = http.post(f"{path}/finish").json()
     assert (view["in_memory"], http.get(f"/api/runs/{view['run_id']}").json()["verdict"]["qualifies"]) == (True, True)
     rows = read_csv(http.get(f"{path}/file").text)
-    assert (len(rows), sum(row["team (given by)"] == "person" for row in rows)) == (400, 35)
+    assert (len(rows), sum(row["team (given by)"] == "person" for row in rows)) == (400, view["labels_used"])
     assert (http.get("/api/labelling").json(), list(lab.settings.dlab_data.rglob("*.*"))) == ([], [])
     http.delete(path)
     assert http.get(path).status_code == 404

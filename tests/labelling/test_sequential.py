@@ -55,6 +55,12 @@ def test_counting_one_row_at_a_time_gives_the_same_and_never_takes_a_certificate
     assert (coverages[58], coverages[-1] >= 0.5) == (0, True)
 
 
+def test_a_model_that_is_unsure_and_never_wrong_passes_a_short_proof():
+    test = proof(np.random.default_rng(0).uniform(0.6, 0.95, 500))
+    test.count(np.zeros(500, int), 140)
+    assert test.coverage > 0.9
+
+
 def test_rows_that_only_hopeless_thresholds_would_act_on_need_no_label():
     unsure = np.arange(600) % 3 == 0
     test = proof(np.where(unsure, 0.5, confidences(600)))

@@ -37,7 +37,8 @@ def option_text(question: Question, option: Option) -> str:
 def untrained(question: Question, taught: Container[int]) -> list[Flag]:
     """Fewer options than in training are fine: leaving one out does not change the odds between the others."""
     if question_id(question) not in taught:
-        return [Flag(kind="untrained", message=f"It was not trained for a {question.type} with these instructions.")]
+        message = "It was not trained for a question of this type with these instructions."
+        return [Flag(kind="untrained", message=message)]
     for key, option in zip(question.keys, option_ids(question), strict=True):
         if option not in taught:
             message = f"It was not trained for the option {quoted(key)}, or that had another description."
