@@ -9,7 +9,7 @@ import pytest
 
 from decisionlab import Lab
 from decisionlab.backends.families.embed import fit_head, fitting, load_encoder, targets_of, trained_model
-from decisionlab.decisions import RUN_LIMITS, Decision, normalise, parse_questions, state_hash
+from decisionlab.decisions import RUN_LIMITS, Decision, Reading, normalise, parse_questions, state_hash
 from decisionlab.settings import Settings
 from decisionlab.studies.training.folders import free_folder, save_model
 from support.helpdesk import DESCRIBED, FILLER, TEAM, tickets
@@ -149,7 +149,8 @@ def test_a_saved_head_gives_the_lab_the_answers_that_it_gave_from_vectors(saved)
     (encoder, head, _), lab = saved, Lab()
     texts = [STRANGER, *(text for text, _ in tickets(20, seed=1))]
     served = lab.ask(*lab.require("embed_2"), [Decision(text, {"team": QUESTION}) for text in texts])
-    direct = [normalise(QUESTION, reading) for reading in head.predict(encoder.embed(texts)).readings()]
+    found = head.predict(encoder.embed(texts))
+    direct = [normalise(QUESTION, reading) for reading in map(Reading, found.probs.tolist(), found.flags)]
     assert [result["answers"]["team"] for result in served] == direct
     assert (kinds(direct[0]), len(lab.trained_on("embed_2"))) == (["unfamiliar"], 40)
 

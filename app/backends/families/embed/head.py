@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....decisions import Flag, Question, Reading
+from ....decisions import Flag, Question
 from ..trained import UNFAMILIAR, Floats, softmax
 from .fields import Embedding
 from .ridge import Ridge
@@ -20,10 +20,6 @@ class Predictions(NamedTuple):
     probs: Floats  # (states, options)
     flags: list[tuple[Flag, ...]]  # by state; any flag defers
     familiarity: Floats  # by state; higher for those more like what the head learnt
-
-    def readings(self) -> list[Reading]:
-        """For `decisions.normalise`, which gives the answers that the lab would."""
-        return list(map(Reading, self.probs.tolist(), self.flags))
 
 
 @dataclass(frozen=True)
