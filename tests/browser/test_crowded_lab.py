@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import shutil
 from contextlib import contextmanager
 from urllib.parse import urlencode
 
@@ -16,6 +17,7 @@ from support.browser import (
     accessibility_faults,
     dropped,
     has_lost_focus,
+    poll_status,
     requests_during,
     scrolls_sideways,
     watched_page,
@@ -99,14 +101,25 @@ def test_setup_gives_facts_causes_and_remedies_and_a_retry_that_works(page, crow
     keyword_model(crowd[0] / "untrusted")
     untrusted.get_by_role("button", name="Retry").click()
     expect(untrusted).to_contain_text("Ready")
+    assert not has_lost_focus(page)
     added.get_by_role("button", name="Load").click()
     expect(added).to_contain_text("Ready")
     assert not has_lost_focus(page)
     expect(page.locator("main img")).to_have_count(0)
     (crowd[0] / FOLDER).rename(crowd[0] / "renamed")
-    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")  # polls at once
+    os.truncate(keyword_model(crowd[0] / "copying") / "arthur_modeling.py", 100)
+    poll_status(page)
     expect(cards.filter(has_text="renamed")).to_have_count(1)
     expect(added).to_have_count(0)
+    copying = cards.filter(has_text="copying")
+    copying.get_by_role("button", name="Load").click()
+    expect(copying).to_contain_text("Failed")
+    keyword_model(crowd[0] / "copying")
+    copying.get_by_role("button", name="Retry").click()
+    expect(copying).to_contain_text("Ready")
+    shutil.rmtree(crowd[0] / "copying")
+    poll_status(page)
+    expect(copying).to_have_count(0)
 
 
 def test_six_models_and_forty_options_stay_short_and_answers_come_one_by_one(page, crowd):
@@ -214,5 +227,17 @@ def test_a_job_that_another_program_starts_shows_in_the_frame_and_can_be_cancell
         jobs(page).get_by_role("button", name="Cancel").click()
         expect(jobs(page)).to_contain_text("Cancelling")
     expect(jobs(page)).to_contain_text("Cancelled")
+    expect(jobs(page).get_by_role("link", name="Open")).to_have_attribute("href", "#/survey")
     jobs(page).get_by_role("button", name="Dismiss").click()
     expect(jobs(page)).to_be_hidden()
+
+
+def test_a_cancelled_play_keeps_its_finished_episodes(page, crowd):
+    plan = {"env": "debugml", "tasks": ["stability_optimization"], "policies": ["naive", "slow"], "seeds": 2}
+    with slow_held(crowd):
+        run_id = httpx.post(f"{crowd[1]}/api/plays", json=plan).json()["run_id"]
+        page.goto(f"/#/environments/{run_id}")
+        expect(page.get_by_text("going on elsewhere, with 2 of 4 episodes finished")).to_be_visible()
+        jobs(page).get_by_role("button", name="Cancel").click()
+        expect(jobs(page)).to_contain_text("Cancelling")
+    expect(page.get_by_text("stopped with 2 of 4 episodes finished and kept")).to_be_visible()

@@ -6,7 +6,7 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
-from support.browser import accessibility_faults, watched_page
+from support.browser import accessibility_faults, poll_status, watched_page
 from support.checkpoints import TRUSTED, keyword_model
 from support.mock_http import Reply, mock_server
 from support.providers import jev
@@ -62,7 +62,7 @@ def test_a_remote_model_is_asked_only_with_consent_and_its_delays_show(page, far
     page.get_by_role("link", name="Setup", exact=True).click()
 
     def shows_the_limit():
-        page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")  # polls at once
+        poll_status(page)
         return "Rate limit: waits" in card.inner_text()
 
     wait_until(shows_the_limit)

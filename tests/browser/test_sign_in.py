@@ -20,6 +20,14 @@ def test_the_page_asks_for_the_key_once_and_then_streams_and_downloads_work(brow
         assert accessibility_faults(page) == []
         dialog.get_by_role("button", name="Continue as a visitor").click()
         expect(dialog).to_have_count(0)
+        page.goto("/#/survey")
+        page.get_by_text("Your own personas and scenarios").click()
+        page.get_by_label("Try them on the mock").check()
+        page.get_by_role("button", name="Run the survey").click()
+        with page.expect_download() as table:
+            page.get_by_role("link", name="Table as CSV").click()
+        assert len(table.value.path().read_text(encoding="utf-8").splitlines()) == 61
+        page.goto("/#/setup")
         page.reload()
         page.get_by_role("button", name="Sign in").click()
         with refused(page, 401):

@@ -12,7 +12,7 @@ def test_a_model_is_trained_on_the_file_on_screen(page):
     page.get_by_label("Rows to hold back").fill("8")
     page.get_by_role("button", name="Train", exact=True).click()
     expect(page.locator(".notice.good")).to_contain_text("8 of the 40 rows")
-    expect(page.get_by_role("checkbox", name="desk_model")).to_be_visible()
+    expect(page.get_by_role("checkbox", name="desk_model", exact=True)).to_be_visible()
     assert accessibility_faults(page) == []
 
     page.goto("/#/setup")

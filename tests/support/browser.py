@@ -121,6 +121,11 @@ def accessibility_faults(page):
     ]
 
 
+def poll_status(page):
+    """Make the page ask for the models' status now, as on coming back to its tab."""
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
+
 def has_lost_focus(page):
     return page.evaluate("document.activeElement === document.body")
 

@@ -15,6 +15,8 @@ import { recall, remember } from "./storage.js";
 
 const FIRST_POLL_MS = 100;
 const SLOWEST_POLL_MS = 600;
+/** @type {Record<string, string | undefined>} By a job's kind, the view that lists its result. */
+const RESULTS_AT = { run: "#/runs", play: "#/runs", survey: "#/survey", train: "#/setup" };
 
 /** @type {Map<string, Tracked>} by the job's id */
 const tracked = new Map();
@@ -78,7 +80,12 @@ export async function findOtherJobs() {
   /** @type {Job[]} */
   const running = await get("/api/jobs").catch(() => []);
   for (const job of running.filter(({ id }) => !tracked.has(id))) {
-    trackJob(job, recall("jobs")?.[job.id] ?? { name: job.id, title: `${sentenceCase(job.kind)}, started elsewhere` });
+    const about = {
+      name: job.id,
+      title: `${sentenceCase(job.kind)}, started elsewhere`,
+      address: RESULTS_AT[job.kind],
+    };
+    trackJob(job, recall("jobs")?.[job.id] ?? about);
   }
 }
 

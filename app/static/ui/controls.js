@@ -43,7 +43,7 @@ export function iconButton(name, label, onclick, props = {}) {
  * @param {string} label @param {() => string | undefined} getText undefined if there is nothing to copy @param {IconName} [name]
  */
 export function copyButton(label, getText, name = "copy") {
-  const box = h("textarea.copy-box.mono", { readonly: true, rows: 3, "aria-label": "Text to copy" });
+  const box = h("textarea.mono", { readonly: true, rows: 3, "aria-label": "Text to copy" });
   const copy = async () => {
     const text = getText();
     if (text === undefined) return;

@@ -48,7 +48,7 @@ function optionRow({ key, label = key, description }, series, referenceLabel) {
     "li.option",
     h("div.option-text", name, description && h("p.note", { title: description }, description)),
     h(
-      "div.option-bars",
+      "div",
       series.map((one) => bar(one, key)),
     ),
   );

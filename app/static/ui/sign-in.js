@@ -26,7 +26,7 @@ export function signInButton() {
 }
 
 /** Ask for the key, and load the page again with it. */
-export function signIn() {
+function signIn() {
   const key = h("input", { type: "password", required: true, autocomplete: "current-password", autofocus: true });
   const refusal = h("div");
   const onsubmit = async (/** @type {Event} */ event) => {

@@ -23,7 +23,7 @@ export async function policyView(name, signal) {
   /** @type {PolicyDetail} */
   const detail = await get(policyPath(name), { signal });
   const { health, policy } = detail;
-  const [problem, figures, versions] = [h("div"), h("div.stack"), h("div")];
+  const [title, problem, figures, versions] = [h("span.row.policy-title"), h("div"), h("div.stack"), h("div")];
 
   /** @type {Change} */
   async function change(title, text, action, work) {
@@ -37,7 +37,7 @@ export async function policyView(name, signal) {
 
   const isOwnQuestions = policy?.rules.some(({ scope }) => scope === "question");
 
-  /** The cards that count its answers. @param {PolicyDetail} detail */
+  /** What changes as it answers. @param {PolicyDetail} detail */
   async function drawCounts({ health, policy, activity }) {
     const renewal = policy && isOwnQuestions ? await renewCard(policy, signal) : null;
     fill(
@@ -47,6 +47,7 @@ export async function policyView(name, signal) {
       policy && activity && [trafficCard(activity, policy), auditsCard(activity, policy, health)],
       renewal,
     );
+    fill(title, name, conditionBadge(health));
     fill(versions, versionsCard(health, change));
   }
   const recount = () =>
@@ -57,7 +58,7 @@ export async function policyView(name, signal) {
   await drawCounts(detail);
   return [
     pageHeader(
-      h("span.row.policy-title", name, conditionBadge(health)),
+      title,
       policy && !health.problem && prose(policy.description),
       policy && h("a.button", { href: `.${policyPath(name, "export")}`, download: true }, icon("download"), "Export"),
       button("Delete", discard, { icon: "trash", class: "quiet" }),

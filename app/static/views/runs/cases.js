@@ -1,7 +1,7 @@
 /** The cases behind a figure, in a drawer, a page at a time. */
 
 import { get, isAbort } from "../../lib/api.js";
-import { fill, h } from "../../lib/dom.js";
+import { fill, h, wrappable } from "../../lib/dom.js";
 import { confidence, plural } from "../../lib/format.js";
 import { modelLabel, modelName } from "../../lib/models.js";
 import { href, setQuery } from "../../lib/router.js";
@@ -67,7 +67,7 @@ function caseItem({ run_id: run, questions, terms }, row, first) {
         questions.length > 1 && h("span.muted", `${row.question} · `),
         row.reference === null
           ? h("span.muted", "No label")
-          : [h("span.muted", "Right label: "), h("strong", row.reference)],
+          : [h("span.muted", "Right label: "), h("strong", wrappable(row.reference))],
       ),
       link,
     ),
@@ -81,7 +81,7 @@ function answer({ error, label, correct, confidence: sure, flags }) {
   const outcome = correct !== null && badge(correct ? "right" : "wrong", correct ? "good" : "error");
   return h(
     "span.row",
-    label,
+    label && h("span", wrappable(label)),
     h("span.muted.num", confidence(sure)),
     outcome,
     flags.map((flag) => h("span.text-warning", flag)),

@@ -1,7 +1,7 @@
 /** Two runs on the rows that they have in common: which answers the second fixed, and which it broke. */
 
 import { get } from "../../lib/api.js";
-import { fill, h } from "../../lib/dom.js";
+import { fill, h, wrappable } from "../../lib/dom.js";
 import { dateTime, number, percent, plural } from "../../lib/format.js";
 import { href, navigate } from "../../lib/router.js";
 import { field, select } from "../../ui/controls.js";
@@ -94,8 +94,8 @@ function changes(title, meaning, count, answers, run) {
     const change = h(
       "span",
       isOfSeveral && h("span.muted", `${answer.question} · `),
-      h("span.muted", `${answer.before}, then `),
-      h("strong", answer.after),
+      h("span.muted", wrappable(`${answer.before}, then `)),
+      h("strong", wrappable(answer.after)),
     );
     return h("li", h("p.case-text", answer.text), h("p.row.between", change, link));
   });

@@ -57,7 +57,10 @@ const sent = ({ usage }) =>
 /** @param {Report} report */
 export function provenance({ run_id, models, data, terms, versions }) {
   /** @param {string} label @param {(model: ModelReport) => string} text */
-  const column = (label, text) => ({ label, cell: (/** @type {string} */ key) => h("span.muted", text(models[key])) });
+  const column = (label, text) => ({
+    label,
+    cell: (/** @type {string} */ key) => h("span.muted.truncate", text(models[key])),
+  });
   const columns = [
     { label: "Model", cell: modelLabel },
     column("Revision", ({ identity }) => identity.revision.slice(0, 16)),

@@ -33,7 +33,7 @@ export async function runView(id, query, signal) {
   const first = await load();
   if (first.kind !== "compare") return void location.replace(addressOf(first));
 
-  const [header, state, body] = [h("div"), h("div"), h("div.stack.run")];
+  const [header, state, body] = [h("div"), h("div"), h("div.stack")];
   const job = jobPanel({ name: `run.${id}`, signal, onEnd: () => {} });
   const others = compareMenu(id, signal);
   const refresh = () => load().then(draw, (error) => isAbort(error) || fill(state, errorNotice(error, refresh)));

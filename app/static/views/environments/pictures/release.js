@@ -45,7 +45,7 @@ function check(name, { package: values, unset, critical_gaps }, before) {
 function signal(chosen) {
   const lamps = CHANNELS.map((channel, place) =>
     svg(
-      "g.lamp",
+      "g",
       { class: [channel, channel === chosen && "lit"], transform: `translate(30 ${26 + 48 * place})` },
       svg("circle.glow", { r: 17 }),
       svg("circle.bulb", { r: 12 }),
