@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 
 from support.browser import MARKUP, PHONE, accessibility_faults, dropped, scrolls_sideways
 from support.messages import TOPICS, message_encoder, messages, topic_of, write_messages
+from support.server import wait_until
 
 
 def test_a_job_from_a_file_to_its_run(page, tmp_path):
@@ -57,13 +58,16 @@ def test_a_job_from_a_file_to_its_run(page, tmp_path):
             press(str(list(TOPICS).index(topic_of(shown())) + 1))
 
     give(6)
-    # A poll redraws the panel while the button is held down.
+    # A poll redraws the panel while the button is held down. The learning has ended, so that the button stays in place.
+    wait_until(lambda: not page.request.get(f"/api/labelling/{job}").json()["working"])
+    page.reload()
+    expect(page.get_by_role("button", name="Prove")).to_be_visible()
+    assert not scrolls_sideways(page)
     page.get_by_role("button", name="Prove").hover()
     page.mouse.down()
     figures = page.locator(".label-desk .stats").element_handle()
     page.evaluate("dispatchEvent(new Event('focus'))")
     figures.wait_for_element_state("hidden")
-    page.get_by_role("button", name="Prove").hover()
     page.mouse.up()
     page.get_by_label("Mistakes you can accept").select_option("0.2")
     page.get_by_role("button", name="Start the proof").click()
