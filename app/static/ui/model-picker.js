@@ -14,7 +14,7 @@ import { icon } from "./icons.js";
 /** @import { Card, Status } from "../lib/types.js" */
 
 const LEAVES = "Remote: data leaves this machine, and its time includes the network";
-export const INT8 = "In int8 it is mostly faster, but its answers differ a little, so it is a model of its own.";
+export const INT8 = "In int8 it is faster, but its answers differ a little, so it is a model of its own.";
 
 /** @type {Map<string, boolean>} What the user ticked and unticked, shared by every view. */
 const preferred = new Map(recall("models") ?? []);

@@ -37,6 +37,10 @@ def mock_ask(seed: int) -> Ask:
     return lambda key, prompts: [result(prompt) for prompt in prompts]
 
 
+class _Untrained(ModelError):
+    """The model cannot judge the question, whatever the prompt."""
+
+
 def ask_all(
     ask: Ask, names: Mapping[str, str], prompts: Sequence[Decision], about: Callable[[int], str], progress: Progress
 ) -> tuple[dict[str, list[Valuation]], dict[str, str]]:
@@ -62,6 +66,8 @@ def ask_all(
                 for result in results:
                     found.append(_valuation(result))
             valuations[key] = found
+        except _Untrained as error:
+            failures[key] = str(error)
         except ModelError as error:
             failures[key] = f"{about(len(found))}: {error}"
     return valuations, failures
@@ -73,7 +79,7 @@ def _valuation(result: Result) -> Valuation:
     answer: Answer = result["answers"][QUESTION_NAME]
     for flag in answer["flags"]:
         if flag["kind"] != "no_confidence":
-            raise ModelError(flag["message"])
+            raise (_Untrained if flag["kind"] == "untrained" else ModelError)(flag["message"])
     level = int(answer["choice"]) + 1
     if answer["flags"]:
         return Valuation(level, None, None)
