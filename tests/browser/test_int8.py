@@ -12,10 +12,11 @@ def test_int8_is_offered_beside_its_parent(browser, tmp_path):
     with serving(models_dir=tmp_path, load_order="tiny") as url, watched_page(browser, base_url=url) as page:
         page.goto("/#/decision")
         page.get_by_role("button", name="add tiny in int8").click()
-        expect(page.get_by_role("checkbox", name="tiny, int8")).to_be_checked()
+        compiling = 120_000  # ms. The first load on a machine builds the kernels
+        expect(page.get_by_role("checkbox", name="tiny, int8")).to_be_checked(timeout=compiling)
         page.reload()
         expect(page.get_by_role("checkbox", name="tiny, int8")).not_to_be_checked()
         expect(page.get_by_role("checkbox", name="tiny", exact=True)).to_be_checked()
         page.goto("/#/setup")
-        expect(page.locator("article", has_text="tiny:int8")).to_contain_text("Drift from fp32")
+        expect(page.locator("article", has_text="tiny:int8")).to_contain_text("Drift from fp32", timeout=compiling)
         expect(page.get_by_role("button", name="Load in int8")).to_have_count(0)

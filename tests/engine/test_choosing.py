@@ -151,7 +151,7 @@ def test_the_early_layers_stay_in_fp32(network, depth, layers_in_fp32, monkeypat
     monkeypatch.setattr(choose, "LIMIT", 1.0)
     module = load(network(num_hidden_layers=depth)).module
     layers = [layer.finish for layer in module.encoder.layers] if network is networks.laya else module.layers
-    assert [layer.up.dtype == torch.float32 for layer in layers] == [each < layers_in_fp32 for each in range(depth)]
+    assert [layer.mlp.up.dtype == torch.float32 for layer in layers] == [each < layers_in_fp32 for each in range(depth)]
 
 
 def test_small_changes_in_sure_answers_warn_of_large_ones_in_close_calls():

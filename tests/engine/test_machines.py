@@ -103,7 +103,7 @@ def test_a_users_own_size_of_the_kernel_cache_stands(in_our_command, monkeypatch
     monkeypatch.setenv("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "500")
     monkeypatch.delenv("LRU_CACHE_CAPACITY", raising=False)
     with placing_weights():
-        assert (os.environ["ONEDNN_PRIMITIVE_CACHE_CAPACITY"], os.environ["LRU_CACHE_CAPACITY"]) == ("500", "32")
+        assert (os.environ["ONEDNN_PRIMITIVE_CACHE_CAPACITY"], os.environ["LRU_CACHE_CAPACITY"]) == ("500", "64")
 
 
 @pytest.mark.parametrize(

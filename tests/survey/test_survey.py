@@ -14,6 +14,7 @@ from decisionlab.errors import InputError, ModelError
 from decisionlab.studies.survey import Survey, audit_probes, build_survey, probe_survey, read_personas, read_scenarios
 from support.checkpoints import TRUSTED, keyword_model
 from support.cli import cli
+from support.messages import message_encoder
 from support.server import client, wait_until
 
 HEADER = "ctx_token_kind,ctx_owner_status,ctx_peer_alignment"
@@ -61,6 +62,13 @@ def test_a_bundle_has_its_tables_and_says_who_was_left_out(lab):
     for row in pq.read_table(folder / "policies/policy_pilot.parquet").to_pylist():
         assert (row["n"], row["value_sd"]) == (2, 0)
         assert 1 < row["distribution_mean"] < 7 and 0 < row["distribution_sd"] < 3
+
+
+def test_no_persona_is_blamed_when_a_model_cannot_judge_scores(tmp_path):
+    message_encoder(tmp_path / "models/names")
+    with pytest.raises(ModelError, match="only once it has been trained") as refusal:
+        build_survey(Lab(load_order="names"), Survey(runs_root=Path("out")))
+    assert "Persona" not in str(refusal.value)
 
 
 def test_a_failed_survey_leaves_its_error_in_a_manifest(lab):

@@ -92,7 +92,7 @@ def test_the_order_of_options_never_matters(model, order, state):
         (TEAM | {"criteria": TEAM["criteria"] | {"billing": "Lost parcels"}}, "'billing'"),
         (SIZE | {"criteria": SIZE["criteria"][::-1]}, "'0'"),
         (ANGRY | {"labels": {"true": "calm", "false": "angry"}}, "'true'"),
-        ({"type": "choice", "instructions": ANGRY["instructions"], "criteria": ["true", "false"]}, "a choice"),
+        ({"type": "choice", "instructions": ANGRY["instructions"], "criteria": ["true", "false"]}, "of this type"),
     ],
 )
 def test_a_question_that_it_was_not_trained_for_is_deferred(model, question, named):

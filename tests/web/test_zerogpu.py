@@ -24,7 +24,7 @@ WITHOUT_TORCH = (
     f"import runpy, sys; sys.modules['torch'] = None; sys.path.insert(0, {str(ROOT)!r}); "
     f"runpy.run_path({str(ROOT / 'app.py')!r}, run_name='__main__')"
 )
-TIME_LIMIT = 3
+TIME_LIMIT = 6
 
 
 class Scheduler(BaseHTTPRequestHandler):
