@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from .jsontext import Json, as_text
+from .jsontext import Json, as_text, write_json
 
 QuestionType = Literal["choice", "score", "noul"]
 
@@ -32,6 +32,11 @@ class Question:
         if self.type == "score":
             return as_text(self.options[int(key)].description)
         return (self.labels or {"true": "yes", "false": "no"})[key] if self.type == "noul" else key
+
+    @cached_property
+    def written(self) -> str:
+        """Its JSON, as a key: equal only for questions that a model is asked in the very same words."""
+        return write_json(self.wire())
 
     @cached_property
     def meaning(self) -> str:

@@ -10,9 +10,9 @@ import pytest
 import torch
 from transformers import AutoConfig, BertConfig
 
-from decisionlab.engine import accelerate, attention, choose, precision
+from decisionlab.engine import accelerate, choose, precision
 from decisionlab.engine.bert import Bert
-from decisionlab.engine.int8 import SEVEN_BITS, int8_precision, jit, products
+from decisionlab.engine.int8 import SEVEN_BITS, int8_precision, jit, multiply, products
 from decisionlab.engine.tokens import Tokens
 from decisionlab.errors import ModelError
 from decisionlab.settings import Settings
@@ -110,11 +110,10 @@ def test_it_is_near_fp32_and_says_how_near(network):
     assert f"{engine.drift:.3f}" in engine.note
 
 
-@pytest.mark.parametrize("onednn", [False, True])
+@pytest.mark.parametrize("small", [0, multiply.SMALL])
 @pytest.mark.parametrize("network", NETWORKS)
-def test_an_answer_depends_on_neither_batch_nor_load_nor_threads(network, onednn, monkeypatch):
-    if not onednn:
-        monkeypatch.setattr(attention, "_onednn_helps", lambda: False)
+def test_an_answer_depends_on_neither_batch_nor_load_nor_threads(network, small, monkeypatch):
+    monkeypatch.setattr(multiply, "SMALL", small)
     build, inputs = NETWORKS[network]
     batch = inputs(LENGTHS)
     torch.set_num_threads(3)
@@ -159,7 +158,7 @@ def test_an_older_torch_is_named(monkeypatch):
 
 
 def test_without_a_kernel_that_sums_right_it_refuses(monkeypatch):
-    monkeypatch.setattr(products, "sums_exactly", lambda largest: False)
+    monkeypatch.setattr(multiply, "sums_exactly", lambda largest: False)
     with pytest.raises(ModelError, match="no int8 kernel"):
         load(networks.laya(), questions)
 
@@ -177,7 +176,8 @@ def test_a_named_precision_is_built_on_any_cpu_whatever_its_drift(name, monkeypa
 
 _LARGEST_SUMS = """
 import json, torch
-from decisionlab.engine.int8 import int8_precision
+from decisionlab.engine.int8 import int8_precision, multiply
+multiply.SMALL = 0
 chosen = int8_precision("int8")
 weight, x = torch.zeros(64, 256), torch.zeros(8, 256)
 weight[:, :4], x[:, :4] = 1, 1  # rotated, every weight and every input is at its largest

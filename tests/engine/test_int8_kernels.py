@@ -10,7 +10,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from decisionlab.engine.int8 import jit, rows
+from decisionlab.engine.int8 import int8_precision, jit, multiply, rows
 from decisionlab.engine.int8.attention import Ragged
 from decisionlab.engine.tokens import Tokens
 
@@ -81,6 +81,18 @@ def test_attention_is_torchs_and_the_same_in_any_batch(seed):
         expected = functional.scaled_dot_product_attention(*own.permute(1, 2, 0, 3), mask, scale=scale)
         torch.testing.assert_close(found, expected.transpose(0, 1).flatten(1), atol=1e-4, rtol=0)
         assert torch.equal(found, attend([len(own)], own))
+
+
+@pytest.mark.parametrize("small", [0, multiply.SMALL])
+@pytest.mark.parametrize(("count", "inputs", "outputs"), [(4, 4, 32), (12, 164, 96), (8, 384, 33), (40, 1536, 384)])
+def test_either_kernel_gives_the_exact_sums(count, inputs, outputs, small, monkeypatch):
+    monkeypatch.setattr(multiply, "SMALL", small)
+    draw, largest = np.random.default_rng(0), int8_precision("int8").largest
+    x = draw.integers(0, 256, (count, inputs), np.uint8)
+    weights = draw.integers(-largest, largest + 1, (outputs, inputs), np.int8)
+    x[0], weights[0, :256], steps = 255, largest, (2.0 ** draw.integers(-3, 3, outputs)).astype(np.float32)
+    expected = (x.astype(int) - rows.ZERO) @ weights.T * steps
+    assert np.array_equal(multiply.multiplier(weights, steps)(x), expected)
 
 
 def test_threads_may_call_a_kernel_at_once():

@@ -1,4 +1,4 @@
-"""int8: oneDNN multiplies, and kernels that numba builds for this CPU do all that lies between two products."""
+"""int8: oneDNN multiplies large layers, and kernels that numba builds for this CPU do the rest."""
 
 from ...errors import ModelError
 from ..precision import Precision
@@ -13,7 +13,8 @@ def int8_precision(name: str) -> Precision | None:
     if name not in (EIGHT_BITS, SEVEN_BITS):
         return None
     from .jit import PARALLEL_FOR  # numba takes a while to import, and only int8 needs it
-    from .products import Int8Precision, sums_exactly
+    from .multiply import sums_exactly
+    from .products import Int8Precision
 
     if PARALLEL_FOR is None:
         raise ModelError("int8 needs torch 2.10 or newer.", WITHOUT_INT8)

@@ -5,6 +5,7 @@ numba's own threads would spin against torch's, and abort the process where two 
 
 import ctypes
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import numba
 import torch
 from llvmlite import binding, ir
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 Kernel = Callable[..., Any]
@@ -22,6 +24,12 @@ _LIBRARY = next(Path(torch.__file__).parent.glob("lib/*torch_cpu.[sd]*"))  # .so
 PARALLEL_FOR = getattr(ctypes.CDLL(str(_LIBRARY)), "torch_parallel_for", None)  # of torch's stable C interface
 if PARALLEL_FOR:
     binding.add_symbol(PARALLEL_FOR.__name__, ctypes.cast(PARALLEL_FOR, ctypes.c_void_p).value)
+
+
+@cache
+def has_vnni() -> bool:
+    """Whether numba builds for a CPU with AVX-512 VNNI."""
+    return "+avx512vnni" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 
 def compiled(function: Kernel) -> Any:

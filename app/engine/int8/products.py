@@ -1,4 +1,4 @@
-"""Linear layers in int8, on oneDNN. Shapes as in tokens.py; a layer has K inputs and N outputs.
+"""Linear layers in int8. Shapes as in tokens.py; a layer has K inputs and N outputs.
 
 Inputs are centred, smoothed and rotated so that no channel stands out, and the weights take the inverse of each step.
 Every token then gets a scale of its own, so its result does not depend on the other tokens.
@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache
 from typing import ClassVar
 
 import numpy as np
@@ -21,6 +20,7 @@ from ..products import IN_PLACE, Mlp, Product, exact_product
 from ..tokens import Tokens
 from . import rows
 from .attention import Ragged
+from .multiply import multiplier
 from .rows import Floats, Quantised
 
 _FEWEST_ROWS = 32  # to calibrate on
@@ -87,15 +87,11 @@ class Int8(Product):
         quantised: Quantised = rows.quantise(x.numpy(), self.gain, self.shift, norm.eps if norm else _NO_NORM, 127)
         return quantised
 
-    def sums(self, whole: np.ndarray) -> Tensor:
-        """Scaled by the weights' steps, and not yet by the rows'."""
-        return _multiply(torch.from_numpy(whole), self.weight, self._steps, self._zeros, self._offsets)
-
     def result(self, x: Quantised, residual: Tensor | None = None) -> Tensor:
         """The layer's output, or `residual` with that added in place."""
-        sums = self.sums(x[0])
-        rows.finish(sums.numpy(), x[1], self.added, None if residual is None else residual.numpy())
-        return sums[: len(x[1])] if residual is None else residual
+        sums = self.multiply(x[0])
+        rows.finish(sums, x[1], self.added, None if residual is None else residual.numpy())
+        return torch.from_numpy(sums[: len(x[1])]) if residual is None else residual
 
     def pack(self, sample: Tensor) -> None:
         """Sums are numpy's, whose order does not depend on the number of threads."""
@@ -105,10 +101,8 @@ class Int8(Product):
         self.added = np.einsum("nk,k->n", weight, centre) + (0 if self.bias is None else self.bias.numpy())
         whole, steps = rows.quantise(weight, smoothing, np.zeros_like(centre), _NO_NORM, self._largest)
         signed = (whole[: len(steps)] - np.uint8(rows.ZERO)).view(np.int8)
-        self._steps = torch.from_numpy(steps / rows.GROWTH)
-        self._offsets = self._steps * torch.from_numpy(-rows.ZERO * signed.sum(1, dtype=np.int32))
-        self._zeros = torch.zeros(len(steps), dtype=torch.long)
-        self.weight, self.is_packed = torch.ops.onednn.qlinear_prepack(torch.from_numpy(signed), None), True
+        self.multiply, self.is_packed = multiplier(signed, steps / rows.GROWTH), True
+        del self.weight
 
 
 class _Int8Mlp(Mlp):
@@ -123,7 +117,7 @@ class _Int8Mlp(Mlp):
             hidden, *gate = up.result(quantised).split(down.weight.shape[1], 1)
             hidden = IN_PLACE[self.then](hidden.contiguous())
             down.pack(hidden * gate[0] if gate else hidden)
-        sums, then = up.sums(quantised[0]).numpy(), rows.ACTIVATIONS[self.then]
+        sums, then = up.multiply(quantised[0]), rows.ACTIVATIONS[self.then]
         return down.result(rows.quantise_hidden(sums, quantised[1], up.added, then, down.gain, down.shift), x)
 
 
@@ -141,24 +135,3 @@ def _centre_and_smoothing(sample: Tensor, weight: Floats) -> tuple[Floats, Float
 def _floored(sizes: Floats, share: float) -> Floats:
     """A channel that is silent in the sample may not be in use."""
     return sizes.clip(min=share * sizes.mean() + 1e-12)
-
-
-def _multiply(unsigned: Tensor, packed: Tensor, steps: Tensor, zeros: Tensor, offsets: Tensor) -> Tensor:
-    """With signed inputs, oneDNN would take its reference kernel, which is thousands of times slower."""
-    result: Tensor = torch.ops.onednn.qlinear_pointwise.default(
-        unsigned, 1.0, 0, packed, steps, zeros, offsets, 1.0, 0, torch.float32, "none", [], ""
-    )
-    return result
-
-
-@cache
-def sums_exactly(largest: int) -> bool:
-    """Whether the largest products add up. Without VNNI, pairs of them are summed in 16 bits, and saturate."""
-    weights = torch.tensor([[largest], [-largest]], dtype=torch.int8).repeat(32, 64)
-    inputs = torch.full((8, 64), 255, dtype=torch.uint8)
-    try:
-        packed = torch.ops.onednn.qlinear_prepack(weights, None)
-        found = _multiply(inputs, packed, torch.ones(64), torch.zeros(64).long(), torch.zeros(64))
-    except Exception:
-        return False
-    return bool((found == 255 * weights.sum(1)).all())

@@ -102,7 +102,7 @@ def _finish(start: int, stop: int, sums: Floats, step: Floats, bias: Floats, res
 
 @inlined
 def _room(count: int, width: int) -> Quantised:
-    """Rows come in fours, because oneDNN compiles a kernel for each number of them. The spare ones are never read."""
+    """Rows come in fours, as a product reads them; oneDNN compiles a kernel for each count. Spare ones are ignored."""
     return np.empty((count + -count % 4, width), np.uint8), np.empty(count, f32)
 
 

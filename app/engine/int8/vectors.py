@@ -13,7 +13,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 MOST_LANES = 32
 # Four vectors are then eight registers: enough to keep a core's multipliers busy, and few enough to fit.
 LANES = MOST_LANES if torch.backends.cpu.get_cpu_capability() == "AVX512" else 16
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
+_VNNI = "llvm.x86.avx512.vpdpbusd.512"
 
 
 class _Vector(types.Type):
@@ -31,7 +32,7 @@ def splat(_: Any, number: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         first = builder.insert_element(_FLOATS(None), values[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+        return builder.shuffle_vector(first, first, _INTEGERS(None))
 
     return _VECTOR(types.float32), generate
 
@@ -60,6 +61,33 @@ def maximum(_: Any, a: Any, b: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", *values), values[1], values[0])
 
     return _VECTOR(a, b), generate
+
+
+@intrinsic
+def add_dots(_: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
+    """To each lane's integer, the dot product of its four bytes in each of the others. It needs AVX-512 VNNI."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        index, kinds = ir.IntType(32), [ir.VectorType(ir.IntType(32), 16), *[ir.VectorType(ir.IntType(8), 64)] * 2]
+        dots = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kinds[0], kinds), _VNNI)
+        halves = []
+        for first in (0, 16):
+            lanes = ir.VectorType(index, 16)(list(range(first, first + 16)))
+            parts = (builder.shuffle_vector(value, value, lanes) for value in values)
+            halves.append(builder.call(dots, list(map(builder.bitcast, parts, kinds))))
+        return builder.bitcast(builder.shuffle_vector(*halves, _INTEGERS(list(range(LANES)))), _FLOATS)
+
+    return _VECTOR(sums, unsigned, signed), generate
+
+
+@intrinsic
+def as_floats(_: Any, sums: Any) -> Any:
+    """The values of the integers that `add_dots` left."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.sitofp(builder.bitcast(values[0], _INTEGERS), _FLOATS)
+
+    return _VECTOR(sums), generate
 
 
 def _address(context: Any, builder: Any, kind: Any, values: Any) -> Any:

@@ -84,7 +84,7 @@ def _distinct(questions: Iterator[Question]) -> dict[int, Question]:
     """By each question's `id`, the first that is equal to it."""
     first: dict[str, Question] = {}
     objects = {id(question): question for question in questions}
-    return {key: first.setdefault(write_json(question.wire()), question) for key, question in objects.items()}
+    return {key: first.setdefault(question.written, question) for key, question in objects.items()}
 
 
 def _by_question(cases: Sequence[Case], known: Sequence[Example]) -> list[tuple[Question, list[Example]]]:

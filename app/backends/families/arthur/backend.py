@@ -9,7 +9,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from ....datasets.row_marks import file_marks
-from ....decisions import Decision, Flag, Question, Reading, write_json
+from ....decisions import Decision, Flag, Question, Reading
 from ....stopping import check_stop
 from ...base import Backend, Facts
 from ..cuts import state_cut
@@ -83,7 +83,7 @@ class Arthur(Backend):
 
     def _cached(self, question: Question) -> _Prepared:
         check_stop()
-        key = write_json(question.wire())
+        key = question.written
         if key not in self._prepared:
             self._prepared[key] = self._prepare(question)
         return self._prepared[key]

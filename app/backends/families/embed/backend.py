@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
-from ....decisions import Decision, Flag, Question, Reading, write_json
+from ....decisions import Decision, Flag, Question, Reading
 from ....settings import Settings
 from ...base import Backend, Facts, Loading
 from ..trained import option_ids, question_id, untrained
@@ -106,7 +106,7 @@ class Embed(Backend):
         return readings
 
     def _recall(self, question: Question) -> _Prepared:
-        key = write_json(question.wire())
+        key = question.written
         with self._preparing:
             if key not in self._prepared:
                 self._prepared[key] = self._prepare(question)
