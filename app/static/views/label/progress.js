@@ -32,8 +32,8 @@ export function progressPanel(actions) {
       fill(note, content.note);
       fill(figures, content.figures);
       // A button that a poll replaced while it was held down would lose its click.
-      const next = h("div", content.buttons);
-      if (next.innerHTML !== buttons.innerHTML) fill(buttons, [...next.childNodes]);
+      const next = h("div.row", content.buttons);
+      if (!next.isEqualNode(buttons)) fill(buttons, [...next.childNodes]);
     },
   };
 }
